@@ -1,0 +1,19 @@
+"""Explained 12- to 48-month dementia risk from multimodal data."""
+
+from importlib import import_module
+from typing import Any
+
+# Loaded on first use, so that `imbalmed --help` does not wait for pandas or scikit-learn.
+_EXPORTS = {
+    "read_cohort": "imbalmed_core.cohort.reading",
+    "RiskModel": "imbalmed_core.risk.model",
+    "ImbalmedClassifier": "imbalmed_core.learners.imbalmed",
+    "InputError": "imbalmed_core.errors",
+}
+__all__ = list(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_EXPORTS[name]), name)

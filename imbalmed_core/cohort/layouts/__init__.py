@@ -1,0 +1,1 @@
+"""File layouts that are recognised by their header."""

@@ -1,0 +1,138 @@
+"""The spec: a TOML description of what a table's columns mean."""
+
+import tomllib
+from typing import Annotated, Literal, Self
+
+import tomli_w
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from imbalmed_core.cohort.tables import decode
+from imbalmed_core.cohort.variables import dictionary, key
+from imbalmed_core.errors import InputError
+from imbalmed_core.files import MEGABYTE, Source, read_file
+
+# Exact modality shares take 2^m evaluations.
+MAX_MODALITIES = 12
+MONTHS_PER = {"days": 12 / 365.25, "weeks": 7 * 12 / 365.25, "months": 1.0, "years": 12.0}
+
+TimeUnit = Literal["days", "weeks", "months", "years"]
+Diagnosis = Literal["CN", "MCI", "AD"]
+
+
+def normal_setting(text: str) -> str:
+    """One spelling for a setting, however it was typed."""
+    spellings = {"memoryclinic": "clinic", "population": "community"}
+    return spellings.get(key(text), " ".join(text.casefold().split()))
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Visits(_Section):
+    """When each row was measured, for a table with one row per visit."""
+
+    date: str | None = None
+    time: str | None = None
+    unit: TimeUnit = "months"
+    baseline: Literal["first", "every"] = "first"
+
+
+class Outcome(_Section):
+    months: str | None = None
+    unit: TimeUnit = "months"
+    until: str | None = None
+    free_until: str | None = None
+    onset: Literal["exact", "midpoint"] = "exact"
+    scheduled: bool | None = None
+    event: str | None = None
+    event_labels: dict[str, Literal[0, 1, 2]] = {}
+    death: str | None = None
+    death_time: str | None = None
+    deaths_known: bool | None = None
+    diagnosis: str | None = None
+    diagnosis_labels: dict[str, Diagnosis] = {}
+    cause: Literal["any", "AD"] = "any"
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.months and self.until:
+            raise ValueError("give `months` or `until`, not both")
+        if bool(self.months or self.until) != bool(self.event):
+            raise ValueError("`event` and its time (`months` or `until`) go together")
+        if self.death and not self.death_time:
+            raise ValueError("`death` needs `death_time`")
+        return self
+
+    @property
+    def follow_up_columns(self) -> list[str]:
+        named = self.months, self.until, self.free_until, self.event, self.death, self.death_time
+        return [column for column in named if column]
+
+
+class Column(_Section):
+    """What one column holds, where its header does not say."""
+
+    variable: str | None = None  # a dictionary name, or "own" for a scale of its own
+    label: str | None = None
+    unit: str | None = None
+    method: str | None = None
+    range: tuple[float, float] | None = None
+    labels: dict[str, float | str] = {}
+    missing: list[float | str] = []
+
+    @model_validator(mode="after")
+    def _names_a_variable(self) -> Self:
+        if self.variable not in (None, "own", *dictionary()):
+            raise ValueError(f"{self.variable!r} is not a known variable; see docs/data.md")
+        return self
+
+
+class Spec(_Section):
+    format: Literal[1] = 1
+    title: str | None = None
+    population: str | None = None
+    credit: str | None = None
+    id: str | None = None
+    name: str | None = None
+    setting: Annotated[str, AfterValidator(normal_setting)] | None = None
+    date_order: Literal["day-first", "month-first"] | None = None
+    visits: Visits = Visits()
+    outcome: Outcome = Outcome()
+    modalities: Annotated[dict[str, list[str]], Field(min_length=1, max_length=MAX_MODALITIES)]
+    columns: dict[str, Column] = {}
+
+    @model_validator(mode="after")
+    def _has_a_clock(self) -> Self:
+        if self.outcome.until and not (self.visits.date or self.visits.time):
+            raise ValueError("`outcome.until` needs `visits.date` or `visits.time` to count from")
+        return self
+
+    @property
+    def role_columns(self) -> list[str]:
+        """The columns that say who, when and with what outcome."""
+        named = self.id, self.name, self.visits.date, self.visits.time, self.outcome.diagnosis
+        return [column for column in named if column] + self.outcome.follow_up_columns
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps(self.model_dump(exclude_defaults=True))
+
+
+def read_spec(source: Source) -> Spec:
+    file = read_file(source, limit=10 * MEGABYTE)
+    try:
+        return Spec.model_validate(tomllib.loads(decode(file)))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{file.name} is not valid TOML: {error}. Correct that line.") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "top level"
+        reason = first["msg"].removeprefix("Value error, ")
+        raise InputError(f"{file.name}, {place}: {reason}. docs/data.md lists the keys.") from error

@@ -1,0 +1,112 @@
+"""The variable dictionary: what each known measurement is called, and what it can be."""
+
+import csv
+import re
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    label: str
+    modality: str
+    unit: str = ""
+    low: float | None = None  # values beyond `low` and `high` are impossible
+    high: float | None = None
+    whole: bool = False
+    levels: tuple[str, ...] = ()  # the categories, if it is not a number
+    worse: str = ""  # "higher", "lower" or neither
+    methods: tuple[str, ...] = ()  # measuring methods whose scales differ; ADNIMERGE's comes first
+    fixed: bool = False  # the same at all of a person's visits
+    defines_diagnosis: bool = False
+
+    @property
+    def label_with_unit(self) -> str:
+        return f"{self.label} ({self.unit})" if self.unit else self.label
+
+    @property
+    def allowed(self) -> str:
+        """The possible values, in words; empty if anything goes."""
+        if self.levels:
+            return ", ".join(self.levels)
+        if self.low is None or self.high is None:
+            return ""
+        return f"{number_text(self.low)} to {number_text(self.high)}"
+
+    def text(self, value: float | str) -> str:
+        """A value with its unit, as a clinician would write it."""
+        if isinstance(value, str):
+            return value
+        unit = {"points": "", "%": "%"}.get(self.unit, f" {self.unit}")
+        return f"{number_text(value)}{unit}".strip()
+
+
+def number_text(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+
+
+def key(text: str) -> str:
+    """A name or label without its letter case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", text.casefold())
+
+
+def _split(cell: str) -> list[str]:
+    return cell.split("|") if cell else []
+
+
+@cache
+def _rows() -> dict[str, dict[str, str]]:
+    text = files(__package__).joinpath("variables.csv").read_text(encoding="utf-8")
+    return {row["name"]: row for row in csv.DictReader(text.splitlines())}
+
+
+@cache
+def dictionary() -> dict[str, Variable]:
+    return {
+        name: Variable(
+            name=name,
+            label=row["label"],
+            modality=row["modality"],
+            unit=row["unit"],
+            low=float(row["low"]) if row["low"] else None,
+            high=float(row["high"]) if row["high"] else None,
+            whole=bool(row["whole"]),
+            levels=tuple(level.split("=")[0] for level in _split(row["levels"])),
+            worse=row["worse"],
+            methods=tuple(_split(row["methods"])),
+            fixed=bool(row["fixed"]),
+            defines_diagnosis=bool(row["defines_diagnosis"]),
+        )
+        for name, row in _rows().items()
+    }
+
+
+@cache
+def known_headers() -> dict[str, Variable]:
+    """Each known variable under the `key` of its name, label and aliases."""
+    return {
+        key(alias): variable
+        for name, variable in dictionary().items()
+        for alias in (
+            name,
+            variable.label,
+            variable.label_with_unit,
+            f"{name} {variable.unit}",
+            *_split(_rows()[name]["aliases"]),
+        )
+    }
+
+
+def level_spellings(variable: Variable) -> dict[str, str]:
+    """Each category of `variable` under every way to write it."""
+    known = _split(_rows()[variable.name]["levels"]) if variable.name in _rows() else []
+    spellings = {word: level.split("=")[0] for level in known for word in level.split("=")}
+    return spellings | {level: level for level in variable.levels}
+
+
+def missing_codes(name: str, source: str) -> list[float]:
+    """The numbers by which `source` marks a missing value of this variable."""
+    entries = (entry.split(":") for entry in _split(_rows()[name]["missing"]))
+    return [float(code) for owner, code in entries if owner == source]

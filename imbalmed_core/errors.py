@@ -1,0 +1,9 @@
+"""Errors that a user can cure. Their messages name the place and the cure, never a patient."""
+
+
+class InputError(ValueError):
+    """A file, value or choice that cannot be used."""
+
+
+class BadCellsError(InputError):
+    """Cells hold impossible values; the caller may choose to leave them out instead."""

@@ -1,0 +1,94 @@
+"""Follow-up as arrays, and its two readings: yearly periods, and weights at a horizon."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from imbalmed_core.cohort.cohort import CENSORED, COMPETING, DEMENTIA
+
+_ONSET_POINTS = 24
+
+
+@dataclass(frozen=True)
+class Periods:
+    """Arrays of shape (rows, years). An onset known only roughly is shared between years."""
+
+    at_risk: np.ndarray
+    events: np.ndarray
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(self.at_risk[rows], self.events[rows])
+
+
+@dataclass(frozen=True)
+class Status:
+    """How much each row counts as a case, and as a control, at one horizon."""
+
+    cases: np.ndarray
+    controls: np.ndarray
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(self.cases[rows], self.controls[rows])
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    """Dementia began after `free_until` and by `months`; other outcomes end at `months`."""
+
+    months: np.ndarray
+    free_until: np.ndarray
+    event: np.ndarray
+
+    @classmethod
+    def of(cls, visits: pd.DataFrame) -> Self:
+        return cls(*(visits[name].to_numpy(float) for name in ("months", "free_until", "event")))
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(self.months[rows], self.free_until[rows], self.event[rows])
+
+    def onset_by(self, horizon: float) -> np.ndarray:
+        """The chance that dementia had begun by then, with onset spread over its interval."""
+        gap = np.maximum(self.months - self.free_until, 1e-9)
+        share = np.where(horizon >= self.months, 1, ((horizon - self.free_until) / gap).clip(0, 1))
+        return np.where(self.event == DEMENTIA, share, 0.0)
+
+    def seen_without(self, horizon: float) -> np.ndarray:
+        """The chance that someone is known to have reached the horizon, or died, without it."""
+        known = (self.event != CENSORED) | (self.months >= horizon)
+        return known * (1 - self.onset_by(horizon))
+
+    def periods(self, years: int) -> tuple[Periods, Periods]:
+        """Yearly trials of dementia and, among those spared it that year, of the competing event."""
+        ends = 12.0 * np.arange(1, years + 1)
+        onset = np.column_stack([self.onset_by(end) for end in ends])
+        dementia = np.diff(onset, prepend=0)
+        died = (self.event == COMPETING)[:, None] & (self.months[:, None] <= ends)
+        death = np.diff(died.astype(float), prepend=0)
+        # Someone lost during a year counts for the part of it in which they were seen.
+        seen = ((self.months[:, None] - ends) / 12 + 1).clip(0, 1)
+        unspent = 1 - (onset - dementia) - (died - death)
+        at_risk = np.where((self.event == CENSORED)[:, None], seen, unspent)
+        return Periods(at_risk, dementia), Periods(at_risk - dementia, death)
+
+    def status(self, horizon: float) -> Status:
+        """Cases and controls, weighted by the inverse chance of staying in follow-up.
+
+        Someone who dies first is a control: they did not develop dementia.
+        """
+        # Each row becomes equally likely moments, all alike where the time is exact.
+        steps = (np.arange(_ONSET_POINTS) + 0.5) / _ONSET_POINTS
+        start = np.where(self.event == DEMENTIA, self.free_until, self.months)[:, None]
+        moments = start + steps * (self.months[:, None] - start)
+        lost = np.broadcast_to((self.event == CENSORED)[:, None], moments.shape)
+        times, index = np.unique(moments, return_inverse=True)
+        ending = np.bincount(index.ravel())
+        leaving = np.bincount(index.ravel(), lost.ravel())
+        # At a tie, events come before censoring.
+        present = ending[::-1].cumsum()[::-1] - (ending - leaving)
+        staying = np.append(1, np.cumprod(1 - leaving / np.maximum(present, 1)))
+        weights = 1 / staying[np.searchsorted(times, np.minimum(moments, horizon))]
+        weights[lost & (moments < horizon)] = 0
+        is_case = (self.event == DEMENTIA)[:, None] & (moments <= horizon)
+        return Status((weights * is_case).mean(axis=1), (weights * ~is_case).mean(axis=1))

@@ -1,0 +1,14 @@
+"""Folds that never part one person's rows."""
+
+import numpy as np
+import pandas as pd
+
+
+def person_folds(
+    people: np.ndarray, strata: np.ndarray, folds: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Each row's fold. People are dealt out within strata; a person's is their rows' highest."""
+    person = pd.factorize(people)[0]
+    stratum = pd.Series(strata).groupby(person).max().to_numpy()
+    dealt = np.lexsort((rng.random(len(stratum)), stratum))
+    return (np.argsort(dealt) % folds)[person]

@@ -1,0 +1,1 @@
+"""Why a patient has the risk shown."""

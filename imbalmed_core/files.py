@@ -1,0 +1,67 @@
+"""Reading and writing users' files."""
+
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from imbalmed_core.errors import InputError
+
+MEGABYTE = 2**20
+
+
+@dataclass(frozen=True)
+class File:
+    """A file's name and content, whether it came from disk or from an upload."""
+
+    name: str
+    data: bytes
+
+
+Source = str | os.PathLike[str] | File
+
+
+def read_file(source: Source, limit: int) -> File:
+    """Load a file of at most `limit` bytes."""
+    if isinstance(source, File):
+        _check_size(source.name, len(source.data), limit)
+        return source
+    path = Path(source)
+    try:
+        _check_size(path.name, path.stat().st_size, limit)
+        return File(path.name, path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+
+
+def _check_size(name: str, size: int, limit: int) -> None:
+    if size == 0:
+        raise InputError(f"{name} is empty. Export or copy it again.")
+    if size > limit:
+        raise InputError(
+            f"{name} is larger than the limit of {limit // MEGABYTE:,} MB for this kind of file."
+        )
+
+
+def write_file(path: str | os.PathLike[str], data: bytes) -> None:
+    """Write all of `data` or nothing, readable by its owner only."""
+    path = Path(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
+            draft = Path(folder, "draft")
+            draft.touch(mode=0o600)
+            with draft.open("wb") as stream:
+                stream.write(data)
+                os.fsync(stream.fileno())
+            draft.replace(path)
+    except OSError as error:
+        raise InputError(
+            f"{path} cannot be written: {error.strerror}. Choose another place."
+        ) from error
+
+
+def dashboard_folder() -> Path:
+    """The folder that holds `app.py` and `models/`: inside a wheel, or the checkout's root."""
+    package = Path(__file__).parent
+    return package / "dashboard" if (package / "dashboard").is_dir() else package.parent

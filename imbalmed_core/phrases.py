@@ -1,0 +1,61 @@
+"""Wording that the pages, the PDF and the commands share."""
+
+from collections.abc import Iterable
+
+RESEARCH_USE = "For research use only. This is not a medical device."
+SIMULATED = "Simulated data: this is a demonstration, and no number here describes a real person."
+
+DIAGNOSIS_LABELS = {
+    "CN": "Cognitively normal",
+    "MCI": "Mild cognitive impairment",
+    "AD": "Dementia",
+}
+PEOPLE_WITH = {
+    "CN": "cognitively normal people",
+    "MCI": "people with MCI",
+    "AD": "people with dementia",
+}
+SETTING_LABELS = {"clinic": "memory clinic", "community": "community"}
+OUTCOME_LABELS = {"any": "dementia of any cause", "AD": "dementia due to Alzheimer's disease"}
+_MODALITY_LABELS = {"assessment": "Cognition and function", "biospecimen": "Fluids and genes"}
+
+
+def modality_label(name: str) -> str:
+    return _MODALITY_LABELS.get(name, name[:1].upper() + name[1:].replace("_", " "))
+
+
+def setting_label(setting: str) -> str:
+    return SETTING_LABELS.get(setting, setting)
+
+
+def percent(fraction: float) -> str:
+    """A whole percentage that never claims certainty."""
+    if fraction < 0.01:
+        return "<1%"
+    return ">99%" if fraction > 0.99 else f"{fraction:.0%}"
+
+
+def percent_range(low: float, high: float) -> str:
+    ends = percent(low), percent(high)
+    return ends[0] if ends[0] == ends[1] else f"{ends[0]} to {ends[1]}"
+
+
+def points(fraction: float) -> str:
+    """A change of risk in percentage points."""
+    return "0.0" if abs(fraction) < 0.0005 else f"{100 * fraction:+.1f}".replace("-", "−")
+
+
+def years(months: int) -> str:
+    return count(months // 12, "year")
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listed(items: Iterable[object], most: int = 6) -> str:
+    """Items as in a sentence, cut short after `most`."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words = [*words[:most], f"{len(words) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

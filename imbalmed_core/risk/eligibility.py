@@ -1,0 +1,159 @@
+"""Who gets a number from a model, and the reason for whoever does not."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from imbalmed_core.cohort.cohort import HORIZONS, Cohort
+from imbalmed_core.phrases import PEOPLE_WITH, listed, setting_label
+from imbalmed_core.risk.encoding import Encoder
+from imbalmed_core.risk.model_file import Trained
+
+# Risk climbs so steeply with age that the usual allowance would be too kind.
+_YEARS_BEYOND_AGE_RANGE = 8
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """Per row, the reason to withhold each output; empty where it may be given."""
+
+    risk: np.ndarray
+    diagnosis: np.ndarray
+
+
+def _first(*reasons: np.ndarray) -> np.ndarray:
+    first = reasons[-1].astype(object)
+    for reason in reversed(reasons[:-1]):
+        first = np.where(reason != "", reason, first)
+    return first
+
+
+def _if(holds: pd.Series | np.ndarray, reason: str) -> np.ndarray:
+    return np.array(["", reason], object)[np.asarray(holds, int)]
+
+
+def judge(model: Trained, cohort: Cohort, chances: np.ndarray) -> Verdicts:
+    """`chances` are the diagnosis probabilities, one column for each of the model's diagnoses."""
+    visits, ensemble = cohort.visits, model.ensemble
+    diagnosis = visits["diagnosis"]
+    anything = _first(
+        _if(
+            ~visits["simulated"] & model.simulated,
+            "This model was trained on simulated data, so it scores demo patients only.",
+        ),
+        visits["problem"].to_numpy(object),
+        _wrong_setting(model, visits),
+    )
+    for_diagnosis = _if(np.ones(len(cohort)), "This model gives no diagnosis probabilities.")
+    if ensemble.stages:
+        for_diagnosis = _first(anything, _unfamiliar(ensemble.stages[0].encoder, cohort))
+    if not ensemble.risks:
+        without = _if(np.ones(len(cohort)), "This model had no follow-up, so it gives no risk.")
+        return Verdicts(_first(for_diagnosis, without), for_diagnosis)
+
+    likely_dementia = chances[:, -1] > 0.5 if "AD" in model.diagnoses else False
+    known_groups = listed(PEOPLE_WITH[name] for name in model.contexts)
+    for_risk = _first(
+        anything,
+        _if(diagnosis == "AD", "Already has dementia, so there is no risk of developing it."),
+        _if(
+            (diagnosis != "") & ~diagnosis.isin(model.contexts) & bool(model.contexts),
+            f"This model was trained on {known_groups} only.",
+        ),
+        _if(
+            (diagnosis == "") & bool(model.setting and len(model.contexts) == 1),
+            f"This model is for {known_groups}, and no diagnosis is recorded. Add it.",
+        ),
+        _unfamiliar(ensemble.risks[0].encoder, cohort),
+        _if(
+            (diagnosis == "") & likely_dementia,
+            "No diagnosis is recorded, and the results look like dementia already. Add it.",
+        ),
+    )
+    return Verdicts(for_risk, for_diagnosis)
+
+
+def _wrong_setting(model: Trained, visits: pd.DataFrame) -> np.ndarray:
+    setting, diagnosis = visits["setting"], visits["diagnosis"]
+    is_for = f"This model is for the {setting_label(model.setting)} setting"
+    # A cognitive diagnosis means that the person was worked up in a clinic.
+    setting = setting.mask((setting == "") & (diagnosis != ""), "clinic")
+    reasons = _first(
+        _if(
+            (visits["setting"] == "") & (setting != model.setting),
+            f"{is_for}, and this patient's setting is not stated. If it is the same, say so "
+            f"(setting: {model.setting}).",
+        ),
+        _if(setting != model.setting, f"{is_for}, and this patient comes from another."),
+        _if(
+            (diagnosis == "MCI") & (model.setting == "community" and not model.contexts),
+            f"{is_for} and knows no diagnoses, so it would understate the risk in MCI.",
+        ),
+    )
+    return reasons if model.setting else _if(np.zeros(len(visits)), "")
+
+
+def _unfamiliar(encoder: Encoder, cohort: Cohort) -> np.ndarray:
+    """Patients with none of the inputs, or with one far from anything seen in training."""
+    values = encoder.usable_values(cohort)
+    reasons = _if(np.zeros(len(cohort)), "")
+    has_input = np.zeros(len(cohort), bool)
+    for name, each in zip(encoder.names, encoder.inputs, strict=True):
+        if each.scale is None:
+            has_input |= values[name].isin(each.variable.levels).to_numpy()
+            continue
+        own, scale, text = values[name].to_numpy(float), each.scale, each.variable.text
+        has_input |= ~np.isnan(own)
+        far = scale.is_far_outside(own)
+        if name == "AGE":
+            far |= np.maximum(scale.lowest - own, own - scale.highest) > _YEARS_BEYOND_AGE_RANGE
+        if far.any():
+            reasons[far] = (
+                f"{each.variable.label} is far outside what the model was trained on "
+                f"(about {text(scale.lowest)} to {text(scale.highest)})."
+            )
+    return _first(_if(~has_input, "None of the model's inputs is given."), reasons)
+
+
+def left_out(model: Trained, cohort: Cohort) -> dict[str, tuple[np.ndarray, str]]:
+    """Per input, the rows whose recorded value the model does not use, and why."""
+    ensemble, unused = model.ensemble, {}
+    for predictor in (*ensemble.stages[:1], *ensemble.risks[:1]):
+        for name, rows in predictor.encoder.on_other_scale(cohort).items():
+            method = ensemble.inputs[name].method or "the training site's method"
+            unused[name] = rows, f"not known to be measured by {method}"
+    for name, each in ensemble.inputs.items():
+        if each.variable.levels and name in cohort.values:
+            values = cohort.values[name]
+            rare = (values.notna() & ~values.isin(each.variable.levels)).to_numpy()
+            unused[name] = rare, "a category with too few people in training"
+    return {name: entry for name, entry in unused.items() if entry[0].any()}
+
+
+def remarks(model: Trained, cohort: Cohort, is_scored: np.ndarray) -> list[list[str]]:
+    """Per row, what a reader should know beside the numbers."""
+    visits, inputs = cohort.visits, model.ensemble.inputs
+    notes: list[list[str]] = [[] for _ in range(len(cohort))]
+    dropped: list[dict[str, list[str]]] = [{} for _ in range(len(cohort))]
+    for name, (rows, why) in left_out(model, cohort).items():
+        for row in np.flatnonzero(rows):
+            dropped[row].setdefault(why, []).append(inputs[name].variable.label)
+    unsupported = [horizon for horizon in HORIZONS if horizon not in model.horizons]
+    for holds, text in (
+        (visits["died"], "This person has died since; the numbers are as of this visit."),
+        (
+            (visits["diagnosis"] == "") & is_scored & bool(model.contexts),
+            "No diagnosis is recorded; the risk assumes that there is no dementia now.",
+        ),
+        (
+            is_scored & bool(unsupported),
+            f"No risk at {listed(unsupported)} months: the training cohort had too few events or "
+            f"too little follow-up for {'that horizon' if len(unsupported) == 1 else 'them'}.",
+        ),
+    ):
+        for row in np.flatnonzero(holds):
+            notes[row].append(text)
+    for own, labels in zip(notes, dropped, strict=True):
+        own += [f"Left out, as {why}: {listed(names, 12)}." for why, names in labels.items()]
+    return notes

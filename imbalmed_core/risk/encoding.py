@@ -1,0 +1,196 @@
+"""Variables as the standardised columns that the model works on."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from imbalmed_core.cohort.cohort import Cohort
+from imbalmed_core.cohort.variables import Variable
+from imbalmed_core.risk.arrays import Array, Part
+
+# Nothing that a model stores about a variable rests on fewer people than this.
+FEWEST_PEOPLE = 10
+# No single value counts for more than this many standard deviations.
+EXTREME = 4.0
+_POWERS = np.array([1.0, 0.75, 1.25, 0.5, 1.5, 0.25, 1.75, 0.0, 2.0])
+_MOST_BINS = 25
+
+
+def _box_cox(magnitude: np.ndarray, power: np.ndarray | float) -> np.ndarray:
+    power = np.maximum(power, 1e-9)
+    return np.expm1(power * np.log1p(magnitude)) / power
+
+
+def _yeo_johnson(x: np.ndarray, power: np.ndarray | float) -> np.ndarray:
+    return np.sign(x) * _box_cox(np.abs(x), np.where(x >= 0, power, 2 - power))
+
+
+class Scale(Part):
+    """Takes the skew out of a number (Yeo-Johnson) and standardises it."""
+
+    centre: float
+    spread: float
+    power: float
+    shift: float
+    stretch: float
+    bins: Array  # means of equal groups of people, lowest first
+    lowest: float  # the mean of the ten lowest people
+    highest: float
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        unskewed = _yeo_johnson((values - self.centre) / self.spread, self.power)
+        return (unskewed - self.shift) / self.stretch
+
+    def is_far_outside(self, values: np.ndarray) -> np.ndarray:
+        """Beyond the training range by most of its width: about five SD for a normal variable."""
+        ends = np.array([self.lowest, self.highest])
+        if self.power < 1:  # A long upper tail is no surprise.
+            values, ends = self(values), self(ends)
+        return np.abs(values - ends.mean()) > 1.2 * (ends[1] - ends[0])
+
+    @classmethod
+    def fit(cls, values: np.ndarray, people: np.ndarray) -> Self:
+        x = (values - values.mean()) / values.std()
+        tried = _yeo_johnson(x[:, None], _POWERS)
+        stretching = (_POWERS - 1) * np.mean(np.sign(x) * np.log1p(np.abs(x)))
+        likelihood = len(x) * (stretching - np.log(tried.std(axis=0)))
+        # Slight skew may be chance, and a few distinct values have no shape to mend.
+        best = likelihood.argmax()
+        if likelihood[best] - likelihood[0] < 4 or len(np.unique(x)) < 5:
+            best = 0
+        rising = np.argsort(values)
+        typical, lowest, highest = (
+            np.sort(values[order][np.unique(people[order], return_index=True)[1]])
+            for order in (np.arange(len(values)), rising, rising[::-1])
+        )
+        groups = np.array_split(typical, min(_MOST_BINS, len(typical) // FEWEST_PEOPLE))
+        return cls(
+            centre=values.mean(),
+            spread=values.std(),
+            power=_POWERS[best],
+            shift=tried[:, best].mean(),
+            stretch=tried[:, best].std(),
+            bins=np.array([group.mean() for group in groups]),
+            lowest=lowest[:FEWEST_PEOPLE].mean(),
+            highest=highest[-FEWEST_PEOPLE:].mean(),
+        )
+
+
+class Column(Part):
+    """One column of an input: a category's flag, or a number held between two bounds."""
+
+    input: int
+    level: str | None = None
+    low: float = -EXTREME
+    high: float = EXTREME
+    centre: float = 0.0
+    spread: float = 1.0
+
+    @property
+    def is_bend(self) -> bool:
+        return (self.low, self.high) != (-EXTREME, EXTREME)
+
+
+class Input(Part):
+    variable: Variable
+    method: str = ""  # how the training values were measured, where scales differ
+    scale: Scale | None = None  # None for a category
+
+
+class Encoder(Part):
+    inputs: list[Input]
+    columns: list[Column]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [each.variable.name for each in self.inputs]
+
+    @cached_property
+    def modalities(self) -> dict[str, np.ndarray]:
+        """The positions of each modality's inputs."""
+        owners = np.array([each.variable.modality for each in self.inputs])
+        return {name: np.flatnonzero(owners == name) for name in dict.fromkeys(owners.tolist())}
+
+    @cached_property
+    def owner(self) -> np.ndarray:
+        """The input behind each column."""
+        return np.array([column.input for column in self.columns])
+
+    @cached_property
+    def modality_columns(self) -> dict[str, np.ndarray]:
+        return {
+            name: np.flatnonzero(np.isin(self.owner, inputs))
+            for name, inputs in self.modalities.items()
+        }
+
+    def on_other_scale(self, cohort: Cohort) -> dict[str, np.ndarray]:
+        """Per input, the rows whose value was measured by another method than the model's."""
+        return {
+            name: (
+                cohort.values[name].notna() & (cohort.methods.get(name, "") != each.method)
+            ).to_numpy()
+            for name, each in zip(self.names, self.inputs, strict=True)
+            if name in cohort.values and (each.method or name in cohort.methods)
+        }
+
+    def usable_values(self, cohort: Cohort) -> pd.DataFrame:
+        """The cohort's values of the model's inputs, without those on another scale."""
+        values = cohort.values.reindex(columns=self.names)
+        for name, rows in self.on_other_scale(cohort).items():
+            values[name] = values[name].mask(rows)
+        return values
+
+    def encode(self, values: pd.DataFrame) -> np.ndarray:
+        """An array of shape (rows, columns), NaN where the input is not known."""
+        scaled = [
+            each.scale(values[name].to_numpy(float))
+            if each.scale
+            else values[name].to_numpy(object)
+            for name, each in zip(self.names, self.inputs, strict=True)
+        ]
+        z = np.empty((len(values), len(self.columns)))
+        for position, column in enumerate(self.columns):
+            own = scaled[column.input]
+            if column.level is None:
+                raw = own.clip(column.low, column.high)
+            else:
+                seen = np.isin(own.astype(str), self.inputs[column.input].variable.levels)
+                raw = np.where(seen, own == column.level, np.nan)
+            z[:, position] = (raw - column.centre) / column.spread
+        return z
+
+    def with_columns(self, columns: Sequence[Column]) -> Self:
+        return type(self)(inputs=self.inputs, columns=[*self.columns, *columns])
+
+
+def fit_encoder(cohort: Cohort, names: Sequence[str]) -> Encoder:
+    """Encode those of `names` that enough people have, and differ in. Each has one method."""
+    inputs: list[Input] = []
+    columns: list[Column] = []
+    everyone = pd.factorize(cohort.visits["patient_id"])[0]
+    for name in names:
+        variable, known = cohort.variables[name], cohort.values[name].notna().to_numpy()
+        method = next(iter(cohort.methods[name][known]), "") if name in cohort.methods else ""
+        values, people = cohort.values[name].to_numpy()[known], everyone[known]
+        codes, distinct = pd.factorize(values)
+        holders = np.bincount(np.unique(people * len(distinct) + codes) % max(1, len(distinct)))
+        if variable.levels:
+            common = [i for i in np.argsort(-holders, kind="stable") if holders[i] >= FEWEST_PEOPLE]
+            if len(common) < 2:
+                continue
+            # A rare category is treated as unknown; the commonest is the reference.
+            variable = replace(variable, levels=tuple(distinct[common]))
+            for level in distinct[common[1:]]:
+                share = float(np.mean(values == level))
+                columns.append(Column(input=len(inputs), level=level, centre=share, spread=0.5))
+            inputs.append(Input(variable=variable, method=method))
+        elif len(np.unique(people)) >= 2 * FEWEST_PEOPLE and (
+            len(np.unique(people[codes != holders.argmax()])) >= FEWEST_PEOPLE
+        ):
+            columns.append(Column(input=len(inputs)))
+            inputs.append(Input(variable=variable, method=method, scale=Scale.fit(values, people)))
+    return Encoder(inputs=inputs, columns=columns)

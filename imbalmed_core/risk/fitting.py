@@ -1,0 +1,200 @@
+"""Fitting a predictor: IMBALMED's experts and the joint member, fused and calibrated."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from imbalmed_core.cohort.cohort import HORIZONS, Cohort
+from imbalmed_core.errors import InputError
+from imbalmed_core.evaluation.follow_up import FollowUp, Periods
+from imbalmed_core.evaluation.splits import person_folds
+from imbalmed_core.risk.bends import find_bends
+from imbalmed_core.risk.encoding import FEWEST_PEOPLE, Encoder, fit_encoder
+from imbalmed_core.risk.experts import Experts, fit_experts, pooled_weights
+from imbalmed_core.risk.hazard import HazardFit, fit_hazard
+from imbalmed_core.risk.joint import GROUP_VARIANCE, Design, Prior, learn_prior, relearn
+from imbalmed_core.risk.links import fit_risk_links
+from imbalmed_core.risk.population import Population, fit_populations
+from imbalmed_core.risk.predictor import Group, Predictor
+from imbalmed_core.risk.screening import screened
+
+_INNER_FOLDS = 5
+# Two years beyond the last horizon lend their events to the score.
+_TRAINING_YEARS = len(HORIZONS) + 2
+
+
+@dataclass(frozen=True)
+class Question:
+    """What to learn: from which rows and inputs, and for how many years."""
+
+    cohort: Cohort
+    names: list[str]
+    groups: np.ndarray  # each row's baseline diagnosis, or "" where that is not used
+    follow_up: FollowUp
+    years: int
+
+
+@dataclass(frozen=True)
+class _Training:
+    """A question's rows, encoded and with their gaps filled."""
+
+    encoder: Encoder
+    z: np.ndarray
+    group: np.ndarray
+    populations: list[Population]
+    design: Design
+
+
+def fit_predictor(question: Question, rng: np.random.Generator) -> Predictor:
+    cohort, follow_up = question.cohort, question.follow_up
+    people = cohort.visits["patient_id"].to_numpy(str)
+    group_names, group = np.unique(question.groups, return_inverse=True)
+    flags = np.eye(len(group_names))[group]
+    onsets, deaths = _trials(follow_up, people)
+
+    encoder = fit_encoder(cohort, screened(cohort, question.names, flags, onsets))
+    if not encoder.inputs:
+        raise InputError(
+            f"{cohort.source}: no input was measured in {2 * FEWEST_PEOPLE} people and varies "
+            "between them. Check the spec's modalities, or add people."
+        )
+    training = _encoded(cohort, encoder, group, onsets)
+    prior, joint = learn_prior(training.design, encoder)
+    if bends := find_bends(training.design, joint, training.z, encoder):
+        encoder = encoder.with_columns(bends)
+        training = _encoded(cohort, encoder, group, onsets)
+        prior, joint = learn_prior(training.design, encoder)
+
+    folds = person_folds(people, onsets.events.any(axis=1), _INNER_FOLDS, rng)
+    weights, held_out = _fused(question, training, prior, joint, folds, rng)
+    death = None
+    if deaths.events.any():
+        death = learn_prior(Design(training.design.filled, flags, deaths), encoder)[1]
+    death_weights = death.weights[len(group_names) :] if death else np.zeros_like(weights)
+    both = np.column_stack([weights, death_weights])
+
+    variance, beliefs = np.empty(len(group)), []
+    for label, population in enumerate(training.populations):
+        beliefs.append(population.complete(training.z[group == label], both)[1])
+        variance[group == label] = beliefs[-1].covariance[:, 0, 0]
+    links = fit_risk_links(held_out, variance, group, onsets)
+
+    years, groups = question.years, {}
+    for label, (name, population) in enumerate(zip(group_names, training.populations, strict=True)):
+        link = links[label]
+        own = {
+            "levels": link.levels[:years],
+            "slopes": link.slopes[:years],
+            "death_levels": death.theta[:years] + death.weights[label] if death else None,
+        }
+        nobody = population.complete(np.full((1, len(both)), np.nan), both)[1]
+        link = link.model_copy(update=own).coherent(beliefs[label], nobody)
+        groups[name] = Group(population=population, link=link)
+    kept = np.r_[:years, joint.years : len(joint.theta)]
+    return Predictor(
+        encoder=encoder,
+        groups=groups,
+        weights=both,
+        uncertainty=prior.loosened().fit(training.design, joint).covariance[np.ix_(kept, kept)],
+        experts=_experts(question, training, np.ones(len(group), bool), rng),
+    )
+
+
+def _trials(follow_up: FollowUp, people: np.ndarray) -> tuple[Periods, Periods]:
+    """Yearly trials, weighted so that an event seen from several visits counts once."""
+    years = int(min(_TRAINING_YEARS, np.ceil(follow_up.months.max() / 12)))
+    onsets, deaths = follow_up.periods(years)
+    weight = min(1, count_people(people, onsets.events.sum(axis=1)) / onsets.events.sum())
+    return (
+        Periods(onsets.at_risk * weight, onsets.events * weight),
+        Periods(deaths.at_risk * weight, deaths.events * weight),
+    )
+
+
+def count_people(people: np.ndarray, chances: np.ndarray) -> float:
+    """The expected number of people to whom something applies at one of their visits."""
+    distinct, person = np.unique(people, return_inverse=True)
+    highest = np.zeros(len(distinct))
+    np.maximum.at(highest, person, chances)
+    return float(highest.sum())
+
+
+def _encoded(cohort: Cohort, encoder: Encoder, group: np.ndarray, onsets: Periods) -> _Training:
+    z = encoder.encode(encoder.usable_values(cohort))
+    populations = fit_populations(z, group)
+    filled = np.empty_like(z)
+    for label, population in enumerate(populations):
+        filled[group == label] = population.fill(z[group == label])
+    flags = np.eye(len(populations))[group]
+    return _Training(encoder, z, group, populations, Design(filled, flags, onsets))
+
+
+def _experts(
+    question: Question, training: _Training, rows: np.ndarray, rng: np.random.Generator
+) -> dict[str, list[Experts | None]]:
+    """Per modality and horizon, experts fitted on those of `rows` with a test and an outcome."""
+    design, follow_up = training.design, question.follow_up
+    experts: dict[str, list[Experts | None]] = {}
+    for name, columns in training.encoder.modality_columns.items():
+        tested = rows & ~np.isnan(training.z[:, columns]).all(axis=1)
+        experts[name] = []
+        for horizon in HORIZONS[: question.years]:
+            is_case = follow_up.onset_by(horizon) > 0.5
+            used = tested & (is_case | (follow_up.seen_without(horizon) >= 0.5))
+            filled = design.filled[used][:, columns]
+            experts[name].append(fit_experts(filled, design.flags[used], is_case[used], rng))
+    return experts
+
+
+def _fused(
+    question: Question,
+    training: _Training,
+    prior: Prior,
+    joint: HazardFit,
+    folds: np.ndarray,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The fused score's weights, and each row's score from members that never saw its person."""
+    design, columns = training.design, training.encoder.modality_columns
+    groups = design.flags.shape[1]
+    cases = [question.follow_up.onset_by(horizon).sum() for horizon in HORIZONS[: question.years]]
+    # Scores are compared across folds, so all start from one point: the typical case.
+    origin = np.average(design.filled, axis=0, weights=design.periods.events.sum(axis=1))
+    members = np.zeros((_INNER_FOLDS, design.filled.shape[1], 1 + len(columns)))
+    scores = np.empty((len(folds), 1 + len(columns)))
+    for fold, weights in enumerate(members):
+        seen = folds != fold
+        # A prior learned with the held-out rows would flatter the joint member.
+        weights[:, 0] = relearn(prior, design.take(seen), 1, joint)[1].weights[groups:]
+        for member, (name, own) in enumerate(_experts(question, training, seen, rng).items(), 1):
+            weights[columns[name], member] = pooled_weights(own, cases, len(columns[name]))
+        scores[~seen] = (design.filled[~seen] - origin) @ weights
+    shares = _member_shares(scores, design)
+    final = members.mean(axis=0)
+    final[:, 0] = joint.weights[groups:]
+    return final @ shares, scores @ shares + origin @ final @ shares
+
+
+def _member_shares(scores: np.ndarray, design: Design) -> np.ndarray:
+    """How much the joint member (first) and each modality's experts count."""
+
+    def regress(x: np.ndarray, precision: float) -> HazardFit:
+        precisions = [1 / GROUP_VARIANCE] * design.flags.shape[1] + [precision] * x.shape[1]
+        return fit_hazard(np.hstack([design.flags, x]), design.periods, np.diag(precisions))
+
+    # Late fusion first. A modality that would count backwards gets no weight.
+    late, active = np.zeros(scores.shape[1]), list(range(1, scores.shape[1]))
+    while active:
+        weights = regress(scores[:, active], 0.25).weights[-len(active) :]
+        if weights.min() >= 0:
+            late[active] = weights
+            break
+        del active[weights.argmin()]
+
+    # The two scores are so alike that few events say little on their mix; it starts at 30%.
+    both = regress(np.column_stack([scores @ late, scores[:, 0]]), 1e-3)
+    contrast = np.array([0.5, -0.5])
+    estimate = 0.5 + contrast @ both.weights[-2:]
+    variance = contrast @ both.covariance[-2:, -2:] @ contrast
+    mix = np.clip(0.3 + (estimate - 0.3) * 0.2**2 / (0.2**2 + variance), 0.1, 0.9)
+    return np.append(1 - mix, mix * late[1:])

@@ -1,0 +1,158 @@
+"""`RiskModel`: the clinical model, from a cohort to each patient's risks."""
+
+import hashlib
+import os
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from imbalmed_core.cohort.cohort import DIAGNOSES, HORIZONS, Cohort
+from imbalmed_core.cohort.reading import Sources, read_patients
+from imbalmed_core.cohort.variables import Variable, dictionary
+from imbalmed_core.errors import InputError
+from imbalmed_core.files import Source, read_file, write_file
+from imbalmed_core.jobs.progress import Progress, silent
+from imbalmed_core.risk import eligibility, model_file
+from imbalmed_core.risk.facts import Facts
+from imbalmed_core.risk.model_file import Trained
+from imbalmed_core.risk.training import train
+
+_BATCH_ROWS = 20_000
+
+
+class RiskModel:
+    """Calibrated risk of dementia at 12, 24, 36 and 48 months, from any subset of the inputs.
+
+    Parameters
+    ----------
+    random_state : int, default=0
+        The same seed and cohort give the same model.
+    cross_validate : bool, default=True
+        Also measure `facts`, which takes five more fits.
+    """
+
+    def __init__(self, *, random_state: int = 0, cross_validate: bool = True) -> None:
+        self.random_state = random_state
+        self.cross_validate = cross_validate
+        self._trained: Trained | None = None
+
+    def fit(self, cohort: Cohort, progress: Progress = silent) -> Self:
+        """Learn from the cohort's baselines. A cohort with impossible cells is refused."""
+        cohort.check_cells()
+        self._trained = train(cohort, self.random_state, self.cross_validate, progress)
+        self.__dict__.pop("id", None)
+        return self
+
+    @classmethod
+    def load(cls, source: Source) -> Self:
+        model = cls()
+        file = read_file(source, model_file.MAX_BYTES)
+        model._trained = model_file.unpack(file)
+        model.id = _fingerprint(file.data)
+        return model
+
+    def to_bytes(self) -> bytes:
+        return model_file.pack(self.trained)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        write_file(path, self.to_bytes())
+
+    @property
+    def trained(self) -> Trained:
+        if self._trained is None:
+            raise InputError("This RiskModel is not fitted. Call fit, or use RiskModel.load.")
+        return self._trained
+
+    @cached_property
+    def id(self) -> str:
+        """A fingerprint of the model file, printed as the model's version."""
+        return _fingerprint(self.to_bytes())
+
+    @property
+    def facts(self) -> Facts | None:
+        return self.trained.facts
+
+    @property
+    def variables(self) -> dict[str, Variable]:
+        """The inputs, as a file or a form may give them."""
+        variables = {}
+        for name, each in self.trained.ensemble.inputs.items():
+            known = dictionary().get(name, each.variable)
+            variables[name] = Variable(**vars(each.variable) | {"levels": known.levels})
+        return variables
+
+    def read(self, files: Sources) -> Cohort:
+        """Read patients to be scored. The model remembers its spec, so none is needed."""
+        variables = self.variables
+        by_header = {header: variables[name] for header, name in self.trained.sources.items()}
+        return read_patients(files, self.trained.spec, by_header)
+
+    def predict(self, cohort: Cohort) -> pd.DataFrame:
+        """One row per person, in their order in the cohort, for their latest visit."""
+        return self.predict_visits(cohort.latest())
+
+    def predict_visits(self, cohort: Cohort) -> pd.DataFrame:
+        """One row per visit. Where a number is withheld it is NaN, and `notes` says why."""
+        batches = np.array_split(np.arange(len(cohort)), 1 + len(cohort) // _BATCH_ROWS)
+        return pd.concat([self._predict(cohort.take(rows)) for rows in batches], ignore_index=True)
+
+    def _predict(self, cohort: Cohort) -> pd.DataFrame:
+        trained, visits = self.trained, cohort.visits
+        ensemble = trained.ensemble
+        chances = np.empty((len(cohort), 0))
+        if ensemble.stages:
+            chances = ensemble.diagnosis_probabilities(cohort)
+        verdicts = eligibility.judge(trained, cohort, chances)
+        is_scored = verdicts.risk == ""
+        fused, alone = self._risks(cohort, np.flatnonzero(is_scored))
+
+        columns = {"patient_id": visits["patient_id"]}
+        for year, horizon in enumerate(HORIZONS):
+            for end, suffix in enumerate(("", "_low", "_high")):
+                columns[f"risk_{horizon}{suffix}"] = fused[end, :, year]
+        for name, risks in zip(ensemble.modalities, alone, strict=True):
+            columns |= {f"{name}_risk_{h}": risks[:, year] for year, h in enumerate(HORIZONS)}
+        by_name = dict(zip(trained.diagnoses, chances.T, strict=True))
+        for name in DIAGNOSES:
+            columns[f"p_{name}"] = np.where(
+                verdicts.diagnosis == "", by_name.get(name, np.nan), np.nan
+            )
+
+        notes = eligibility.remarks(trained, cohort, is_scored)
+        for own, no_risk, no_diagnosis in zip(
+            notes, verdicts.risk, verdicts.diagnosis, strict=True
+        ):
+            if no_risk:
+                own.insert(0, no_risk)
+            elif no_diagnosis and ensemble.stages:
+                own.append(f"No diagnosis probabilities. {no_diagnosis}")
+        columns |= {
+            "diagnosis": visits["diagnosis"],
+            "visit_date": visits["date"],
+            "simulated": (visits["simulated"] | trained.simulated).astype(int),
+            "notes": [" ".join(own) for own in notes],
+        }
+        return pd.DataFrame(columns)
+
+    def _risks(self, cohort: Cohort, scored: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The fused risks with their intervals, and each modality's own; NaN where withheld."""
+        ensemble = self.trained.ensemble
+        fused = np.full((3, len(cohort), len(HORIZONS)), np.nan)
+        alone = np.full((len(ensemble.modalities), *fused.shape[1:]), np.nan)
+        for rows, predictor, group, z in ensemble.risk_batches(cohort.take(scored)):
+            fused[:, scored[rows], : predictor.years] = predictor.with_intervals(z, group)
+            for name, columns in predictor.encoder.modality_columns.items():
+                tested = ~np.isnan(z[:, columns]).all(axis=1)
+                own = predictor.probabilities(predictor.knowing_only(z[tested], (name,)), group)
+                alone[ensemble.modalities.index(name), scored[rows][tested], : predictor.years] = (
+                    own
+                )
+        unsupported = ~np.isin(HORIZONS, self.trained.horizons)
+        fused[..., unsupported] = alone[..., unsupported] = np.nan
+        return fused, alone
+
+
+def _fingerprint(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:12]

@@ -1,0 +1,63 @@
+"""The model file: a zip of one JSON document. It holds no code and no patient's row."""
+
+import io
+import json
+import zipfile
+import zlib
+from typing import Literal
+
+from imbalmed_core.cohort.spec import Diagnosis, Spec
+from imbalmed_core.errors import InputError
+from imbalmed_core.files import MEGABYTE, File
+from imbalmed_core.risk.arrays import Part
+from imbalmed_core.risk.ensemble import Ensemble
+from imbalmed_core.risk.facts import Facts
+
+FORMAT = 1
+MAX_BYTES = 200 * MEGABYTE
+SUFFIX = ".imbalmed"
+_MEMBER = "model.json"
+
+
+class Trained(Part):
+    """Everything that a fitted `RiskModel` knows."""
+
+    format: Literal[1] = 1
+    software: str
+    trained_on: str  # the date
+    title: str
+    simulated: bool
+    setting: str  # empty: the patients of the site that trained it
+    spec: Spec
+    sources: dict[str, str]  # the input behind each of the spec's columns
+    horizons: list[Literal[12, 24, 36, 48]]  # those with enough events and follow-up
+    contexts: list[Diagnosis]
+    diagnoses: list[Diagnosis]
+    ensemble: Ensemble
+    facts: Facts | None
+
+
+def pack(trained: Trained) -> bytes:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        # A ZipInfo has a fixed date, so equal models give equal files.
+        document = trained.model_dump_json()
+        archive.writestr(zipfile.ZipInfo(_MEMBER), document, zipfile.ZIP_DEFLATED)
+    return packed.getvalue()
+
+
+def unpack(file: File) -> Trained:
+    damaged = InputError(
+        f"{file.name} is damaged, or is not an IMBALMED model file. Copy it again, or retrain."
+    )
+    try:
+        with zipfile.ZipFile(io.BytesIO(file.data)) as archive, archive.open(_MEMBER) as member:
+            document = json.loads(member.read(MAX_BYTES))
+        if document["format"] <= FORMAT:
+            return Trained.model_validate(document)
+    except (
+        *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
+        *(KeyError, TypeError, ValueError),
+    ) as error:
+        raise damaged from error
+    raise InputError(f"{file.name} was written by a newer IMBALMED. Upgrade to open it.")

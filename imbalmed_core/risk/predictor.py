@@ -1,0 +1,86 @@
+"""A fitted answer to one question, for any subset of the inputs."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import model_validator
+
+from imbalmed_core.risk.arrays import Array, Part
+from imbalmed_core.risk.encoding import Encoder
+from imbalmed_core.risk.experts import Experts
+from imbalmed_core.risk.links import RiskLink
+from imbalmed_core.risk.population import Belief, Population
+
+_Z_90 = 1.6448536269514722
+
+
+class Group(Part):
+    """What differs between baseline diagnoses."""
+
+    population: Population
+    link: RiskLink
+
+
+class Predictor(Part):
+    """Two linear scores (the event's and death's), and per group their way to a probability."""
+
+    encoder: Encoder
+    groups: dict[str, Group]
+    weights: Array  # shape (columns, 2)
+    uncertainty: Array  # posterior covariance of the years' levels, the groups' and the weights
+    experts: dict[str, list[Experts | None]]  # per modality and year
+
+    @model_validator(mode="after")
+    def _parts_fit_together(self) -> Self:
+        width, years = len(self.encoder.columns), self.years
+        shapes = {(self.weights.shape, (width, 2))}
+        shapes.add((self.uncertainty.shape, (years + len(self.groups) + width,) * 2))
+        for group in self.groups.values():
+            shapes.add((group.population.mean.shape, (width,)))
+            shapes.add((group.population.covariance.shape, (width, width)))
+            shapes |= {(group.link.levels.shape, (years,)), (group.link.slopes.shape, (years,))}
+        if any(found != needed for found, needed in shapes):
+            raise ValueError("the arrays differ in size")
+        if set(self.encoder.owner) != set(range(len(self.encoder.inputs))):
+            raise ValueError("the columns do not match the inputs")
+        return self
+
+    @property
+    def years(self) -> int:
+        return max((group.link.levels.size for group in self.groups.values()), default=0)
+
+    def probabilities(self, z: np.ndarray, group: str) -> np.ndarray:
+        """The chance of the event by each year's end, of shape (rows, years)."""
+        own = self.groups[group]
+        return own.link(own.population.complete(z, self.weights)[1])
+
+    def with_intervals(self, z: np.ndarray, group: str) -> np.ndarray:
+        """The probabilities, and the ends of their 90% intervals, of shape (3, rows, years)."""
+        own = self.groups[group]
+        filled, belief = own.population.complete(z, self.weights)
+        risk = own.link(belief)
+        flags = np.tile(np.array(list(self.groups)) == group, (len(z), 1))
+        x, years = np.hstack([flags, filled]), self.years
+        of_years, crossed = self.uncertainty[:years, :years], x @ self.uncertainty[years:, :years]
+        of_score = np.sum(x @ self.uncertainty[years:, years:] * x, axis=1)
+        yearly = np.diff(risk, prepend=0) + 1e-12
+        ends = np.empty((2, *risk.shape))
+        for year in range(years):
+            # A year's level matters as much as that year adds to the risk.
+            shares = yearly * (np.arange(years) <= year)
+            shares /= shares.sum(axis=1, keepdims=True)
+            variance = of_score + np.sum((shares @ of_years + 2 * crossed) * shares, axis=1)
+            shift = np.outer(_Z_90 * np.sqrt(variance), [1, 0])
+            shifted = Belief(
+                np.stack([belief.mean - shift, belief.mean + shift]), belief.covariance
+            )
+            ends[..., year] = own.link(shifted)[..., year]
+        return np.stack([risk, *np.maximum.accumulate(ends, axis=2)])
+
+    def knowing_only(self, z: np.ndarray, modalities: tuple[str, ...]) -> np.ndarray:
+        """`z` with every other modality hidden."""
+        hidden = z.copy()
+        for name, columns in self.encoder.modality_columns.items():
+            if name not in modalities:
+                hidden[:, columns] = np.nan
+        return hidden

@@ -1,0 +1,109 @@
+"""Which questions a cohort can answer, and the rows and inputs for each."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from imbalmed_core.cohort.cohort import DEMENTIA, DIAGNOSES, HORIZONS, Cohort
+from imbalmed_core.errors import InputError
+from imbalmed_core.evaluation.follow_up import FollowUp
+from imbalmed_core.risk.encoding import FEWEST_PEOPLE
+from imbalmed_core.risk.fitting import Question, count_people
+
+FEWEST_EVENTS = 10
+
+
+@dataclass(frozen=True)
+class Tasks:
+    horizons: tuple[int, ...]
+    contexts: tuple[str, ...]  # the baseline diagnoses for which there is a risk
+    diagnoses: tuple[str, ...]  # the classes that the diagnosis probabilities tell apart
+
+    @classmethod
+    def of(cls, cohort: Cohort) -> Self:
+        """Raises `InputError` if these baselines support no model."""
+        visits = cohort.visits
+        followed = visits[visits["months"] > 0]
+        contexts = _common_diagnoses(cohort.take(followed.index.to_numpy()))
+        if followed["diagnosis"].isin(contexts).sum() < len(followed) / 2:
+            contexts = ()
+        diagnoses = _common_diagnoses(cohort)
+        tasks = cls((), contexts, diagnoses if len(diagnoses) > 1 else ())
+        if followed.empty:
+            if not tasks.diagnoses:
+                raise InputError(
+                    f"{cohort.source} has no follow-up, and fewer than two diagnoses with "
+                    f"{FEWEST_PEOPLE} people each: one class only. Add follow-up or more people, "
+                    "or check the spec's [outcome]."
+                )
+            return tasks
+        at_risk = cohort.take(tasks.at_risk(cohort))
+        return cls(_supported_horizons(at_risk), tasks.contexts, tasks.diagnoses)
+
+    def at_risk(self, cohort: Cohort) -> np.ndarray:
+        """The rows that the risk is learned from."""
+        has_context = cohort.visits["diagnosis"].isin(self.contexts) | (not self.contexts)
+        return ((cohort.visits["months"] > 0) & has_context).to_numpy()
+
+    def diagnosed(self, cohort: Cohort) -> np.ndarray:
+        return cohort.visits["diagnosis"].isin(self.diagnoses).to_numpy()
+
+    def risk_question(self, cohort: Cohort, *, knowing_diagnosis: bool) -> Question:
+        rows = cohort.take(self.at_risk(cohort))
+        groups = rows.visits["diagnosis"].to_numpy(str)
+        if not (knowing_diagnosis and self.contexts):
+            groups = np.full(len(rows), "")
+        follow_up = FollowUp.of(rows.visits)
+        return Question(rows, list(rows.variables), groups, follow_up, len(self.horizons))
+
+    def diagnosis_questions(self, cohort: Cohort) -> list[Question]:
+        """Stage by stage: is it more than CN? If so, is it more than MCI?"""
+        names = [name for name, each in cohort.variables.items() if not each.defines_diagnosis]
+        questions = []
+        for stage, mildest in enumerate(self.diagnoses[:-1]):
+            rows = cohort.take(cohort.visits["diagnosis"].isin(self.diagnoses[stage:]).to_numpy())
+            # A yes-or-no question is a follow-up of one period that nobody leaves.
+            ends = np.full(len(rows), float(HORIZONS[0]))
+            beyond = DEMENTIA * (rows.visits["diagnosis"] != mildest).to_numpy()
+            follow_up = FollowUp(ends, ends, beyond)
+            questions.append(Question(rows, names, np.full(len(rows), ""), follow_up, 1))
+        return questions
+
+
+def _common_diagnoses(cohort: Cohort) -> tuple[str, ...]:
+    people = cohort.visits.groupby("diagnosis")["patient_id"].nunique()
+    return tuple(name for name in DIAGNOSES if people.get(name, 0) >= FEWEST_PEOPLE)
+
+
+def people_with_event(cohort: Cohort, horizon: float) -> int:
+    people = cohort.visits["patient_id"].to_numpy(str)
+    return int(count_people(people, FollowUp.of(cohort.visits).onset_by(horizon)) + 1e-9)
+
+
+def _supported_horizons(cohort: Cohort) -> tuple[int, ...]:
+    """The horizons that enough people reached free of dementia, if any has enough events."""
+    follow_up, people = FollowUp.of(cohort.visits), cohort.visits["patient_id"].to_numpy(str)
+    reached = tuple(
+        horizon
+        for horizon in HORIZONS
+        if count_people(people, follow_up.seen_without(horizon) * (follow_up.months >= horizon))
+        >= FEWEST_PEOPLE
+    )
+    if not reached:
+        raise InputError(
+            f"{cohort.source}: fewer than {FEWEST_PEOPLE} people were seen free of dementia for "
+            f"{HORIZONS[0]} months. Add people or follow-up, and check that its unit is right."
+        )
+    if not (follow_up.event != DEMENTIA).any():
+        raise InputError(
+            f"{cohort.source} has one class only: everyone developed dementia. Add the people "
+            "who did not, or check the spec's [outcome]."
+        )
+    if (events := people_with_event(cohort, reached[-1])) < FEWEST_EVENTS:
+        raise InputError(
+            f"{cohort.source} has too few events: {events} people developed dementia within "
+            f"{reached[-1]} months, and a model needs {FEWEST_EVENTS}. Add people or follow-up, "
+            "or check the spec's [outcome]."
+        )
+    return reached

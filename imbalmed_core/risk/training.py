@@ -1,0 +1,93 @@
+"""Training a model on a cohort, with its cross-validation."""
+
+import datetime
+from importlib.metadata import version
+from pathlib import PurePath
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from imbalmed_core.cohort.cohort import DEMENTIA, Cohort
+from imbalmed_core.cohort.spec import Spec
+from imbalmed_core.errors import InputError
+from imbalmed_core.evaluation.splits import person_folds
+from imbalmed_core.jobs.progress import Progress
+from imbalmed_core.risk import facts
+from imbalmed_core.risk.ensemble import Ensemble
+from imbalmed_core.risk.model_file import Trained
+from imbalmed_core.risk.tasks import FEWEST_EVENTS, Tasks, people_with_event
+
+
+def train(cohort: Cohort, seed: int, cross_validate: bool, progress: Progress) -> Trained:
+    if cohort.spec is None:
+        raise InputError("A model is trained on a cohort from read_cohort.")
+    spec = cohort.spec
+    cohort = cohort.baselines().on_commonest_scales()
+    tasks = Tasks.of(cohort)
+    settings = set(cohort.visits["setting"]) - {""}
+    if len(settings) > 1:
+        raise InputError(
+            f"{cohort.source} mixes people from {len(settings)} settings. Train one model for "
+            "each, or name one setting for all."
+        )
+    steps = 1 + facts.FOLDS * cross_validate
+    # The matrices are small, and several threads only get in each other's way.
+    with threadpool_limits(1):
+        progress(0, "Fitting the model")
+        ensemble = Ensemble.fit(cohort, tasks, np.random.default_rng(seed), for_undiagnosed=True)
+        measured = (
+            _cross_validated(cohort, tasks, seed, steps, progress) if cross_validate else None
+        )
+    progress(1, "Done")
+
+    at_risk = cohort.take(tasks.at_risk(cohort))
+    sources = dict(zip(spec.columns, cohort.variables, strict=True))
+    sources = {header: name for header, name in sources.items() if name in ensemble.inputs}
+    return Trained(
+        software=version("imbalmed"),
+        trained_on=datetime.date.today().isoformat(),
+        title=spec.title or f"Trained on {PurePath(cohort.source).stem}",
+        simulated=cohort.visits["simulated"].any(),
+        setting=next(iter(settings), ""),
+        spec=_only(spec, sources),
+        sources=sources,
+        horizons=[h for h in tasks.horizons if people_with_event(at_risk, h) >= FEWEST_EVENTS],
+        contexts=tasks.contexts,
+        diagnoses=tasks.diagnoses,
+        ensemble=ensemble,
+        facts=measured,
+    )
+
+
+def _cross_validated(
+    cohort: Cohort, tasks: Tasks, seed: int, steps: int, progress: Progress
+) -> facts.Facts:
+    visits = cohort.visits
+    strata = 2 * np.unique(visits["diagnosis"], return_inverse=True)[1] + (
+        visits["event"] == DEMENTIA
+    )
+    rng = np.random.default_rng(seed)
+    folds = person_folds(visits["patient_id"].to_numpy(), strata.to_numpy(), facts.FOLDS, rng)
+    predictions = []
+    for fold in range(facts.FOLDS):
+        progress((fold + 1) / steps, f"Cross-validating, fold {fold + 1} of {facts.FOLDS}")
+        predictions.append(facts.held_out_predictions(cohort, folds == fold, tasks, seed + fold))
+    in_cohort_order = np.argsort(np.argsort(folds, kind="stable"))
+    risks, chances = (
+        np.concatenate(part)[in_cohort_order] for part in zip(*predictions, strict=True)
+    )
+    return facts.summarise(cohort, tasks, risks, chances, seed)
+
+
+def _only(spec: Spec, headers: dict[str, str]) -> Spec:
+    """The spec without the columns that the model does not use."""
+    modalities = {
+        name: [header for header in own if header in headers]
+        for name, own in spec.modalities.items()
+    }
+    return spec.model_copy(
+        update={
+            "modalities": {name: own for name, own in modalities.items() if own},
+            "columns": {header: spec.columns[header] for header in headers},
+        }
+    )

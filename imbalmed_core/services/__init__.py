@@ -1,0 +1,1 @@
+"""Each use case once, for the commands and the pages."""

@@ -1,0 +1,1 @@
+"""Stored patients, visits, scans and models."""
