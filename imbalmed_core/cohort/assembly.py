@@ -79,6 +79,7 @@ def assemble(table: Table, spec: Spec, given: Mapping[str, Variable] | None = No
         pd.DataFrame(methods, index=visits.index).reset_index(drop=True),
         variables,
         spec=spec.model_copy(update={"modalities": modalities, "columns": columns}),
+        headers=dict(zip(variables, features, strict=True)),
         source=table.name,
         notes=notes,
         deaths_known=has_deaths or bool(spec.outcome.deaths_known),

@@ -8,7 +8,7 @@ import pandas as pd
 
 from imbalmed_core.cohort.spec import Spec, normal_setting
 from imbalmed_core.cohort.variables import Variable
-from imbalmed_core.errors import BadCellsError
+from imbalmed_core.errors import BadCellsError, InputError
 from imbalmed_core.phrases import count, listed
 
 HORIZONS = (12, 24, 36, 48)
@@ -58,6 +58,7 @@ class Cohort:
     methods: pd.DataFrame  # a column per variable whose measuring method matters
     variables: dict[str, Variable]
     spec: Spec | None = None
+    headers: dict[str, str] = field(default_factory=dict)  # each variable's column in `spec`
     source: str = ""
     layout: str = ""  # the recognised layout, if no spec was needed
     notes: list[Note] = field(default_factory=list)
@@ -69,6 +70,19 @@ class Cohort:
     @property
     def modalities(self) -> list[str]:
         return list(dict.fromkeys(variable.modality for variable in self.variables.values()))
+
+    @property
+    def clock(self) -> pd.Series:
+        """Orders a person's visits. Without times, the shortest follow-up is the latest visit."""
+        is_repeated = self.visits["patient_id"].duplicated(keep=False)
+        return self.visits["time"].fillna(-self.visits["months"].where(is_repeated))
+
+    def of_patient(self, patient: str) -> Self:
+        """The rows of one person, by their ID or else their name."""
+        for column in ("patient_id", "name"):
+            if (rows := (self.visits[column] == patient.strip()).to_numpy()).any():
+                return self.take(rows)
+        raise InputError(f"{self.source} has no patient with that ID. Check its spelling.")
 
     def take(self, rows: np.ndarray | list[int]) -> Self:
         """The visits at these positions, or where this mask holds."""
@@ -93,14 +107,13 @@ class Cohort:
     def latest(self) -> Self:
         """Each person's latest visit, with people in the order in which they first appear."""
         person = pd.factorize(self.visits["patient_id"])[0]
-        # Without a clock, the visit with the shortest follow-up is the latest.
-        time = self.visits["time"].fillna(-self.visits["months"])
+        time = self.clock
         order = np.lexsort((time.fillna(-np.inf), person))
         is_last = np.diff(person[order], append=-1) != 0
         latest = self.take(order[is_last])
         unordered = (time.isna().groupby(person).any() & (np.bincount(person) > 1)).to_numpy()
         latest.visits.loc[unordered, "problem"] = (
-            "This patient has several rows, and no visit date to tell which is the latest."
+            "This patient has several rows, and no visit date to tell which is the latest. Add it."
         )
         return latest
 

@@ -130,11 +130,11 @@ def measure(table: Table, header: str, variable: Variable, column: Column) -> Me
     return Measurement(values.reindex(rows), pd.Series(rows.isin(wrong), rows), notes)
 
 
-def is_possible(values: pd.Series, variable: Variable) -> pd.Series:
+def is_possible(values: pd.Series | np.ndarray, variable: Variable) -> np.ndarray:
     low = -np.inf if variable.low is None else variable.low
     high = np.inf if variable.high is None else variable.high
-    possible = values.between(low, high) & np.isfinite(values)
-    return possible & (values % 1 == 0) if variable.whole else possible
+    possible = np.asarray((values >= low) & (values <= high) & np.isfinite(values))
+    return possible & np.asarray(values % 1 == 0) if variable.whole else possible
 
 
 def _in_own_unit(

@@ -28,14 +28,16 @@ def read_cohort(files: Sources, spec: Spec | Source | None = None) -> Cohort:
     return _read_each(files, described, lambda table: assemble(table, described))
 
 
-def read_patients(files: Sources, trained: Spec, variables: Mapping[str, Variable]) -> Cohort:
+def read_patients(
+    files: Sources, trained: Spec, variables: Mapping[str, Variable], setting: str | None
+) -> Cohort:
     """Read patients for a model that was trained by the spec `trained`."""
 
     def read(table: Table) -> Cohort:
         has_trained_layout = all(map(table.find, [*trained.role_columns, *trained.columns]))
         if adnimerge.recognises(table) and not has_trained_layout:
             return adnimerge.read_adnimerge(table)
-        return plain.read_like(table, trained, variables)
+        return plain.read_like(table, trained, variables, setting)
 
     return _read_each(files, trained, read)
 
@@ -80,8 +82,12 @@ def _stacked(cohorts: list[Cohort]) -> Cohort:
         for name, variable in cohort.variables.items():
             levels = variables.setdefault(name, variable).levels
             variables[name] = replace(variable, levels=(*dict.fromkeys(levels + variable.levels),))
+    specs = [cohort.spec for cohort in reversed(cohorts) if cohort.spec]
+    columns = {header: column for spec in specs for header, column in spec.columns.items()}
     return replace(
         cohorts[0],
+        spec=specs[-1].model_copy(update={"columns": columns}),
+        headers={name: h for cohort in reversed(cohorts) for name, h in cohort.headers.items()},
         visits=pd.concat([cohort.visits for cohort in cohorts], ignore_index=True),
         values=pd.concat([cohort.values for cohort in cohorts], ignore_index=True),
         methods=pd.concat([cohort.methods for cohort in cohorts], ignore_index=True).fillna(""),

@@ -60,7 +60,7 @@ class FollowUp:
         return known * (1 - self.onset_by(horizon))
 
     def periods(self, years: int) -> tuple[Periods, Periods]:
-        """Yearly trials of dementia and, among those spared it that year, of the competing event."""
+        """Yearly trials of dementia and, among those spared it that year, of death."""
         ends = 12.0 * np.arange(1, years + 1)
         onset = np.column_stack([self.onset_by(end) for end in ends])
         dementia = np.diff(onset, prepend=0)

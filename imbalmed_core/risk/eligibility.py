@@ -33,10 +33,11 @@ def _if(holds: pd.Series | np.ndarray, reason: str) -> np.ndarray:
     return np.array(["", reason], object)[np.asarray(holds, int)]
 
 
-def judge(model: Trained, cohort: Cohort, chances: np.ndarray) -> Verdicts:
+def judge(
+    model: Trained, visits: pd.DataFrame, values: pd.DataFrame, chances: np.ndarray
+) -> Verdicts:
     """`chances` are the diagnosis probabilities, one column for each of the model's diagnoses."""
-    visits, ensemble = cohort.visits, model.ensemble
-    diagnosis = visits["diagnosis"]
+    ensemble, diagnosis = model.ensemble, visits["diagnosis"]
     anything = _first(
         _if(
             ~visits["simulated"] & model.simulated,
@@ -45,11 +46,11 @@ def judge(model: Trained, cohort: Cohort, chances: np.ndarray) -> Verdicts:
         visits["problem"].to_numpy(object),
         _wrong_setting(model, visits),
     )
-    for_diagnosis = _if(np.ones(len(cohort)), "This model gives no diagnosis probabilities.")
+    for_diagnosis = _if(np.ones(len(visits)), "This model gives no diagnosis probabilities.")
     if ensemble.stages:
-        for_diagnosis = _first(anything, _unfamiliar(ensemble.stages[0].encoder, cohort))
+        for_diagnosis = _first(anything, _unfamiliar(ensemble.stages[0].encoder, values))
     if not ensemble.risks:
-        without = _if(np.ones(len(cohort)), "This model had no follow-up, so it gives no risk.")
+        without = _if(np.ones(len(visits)), "This model had no follow-up, so it gives no risk.")
         return Verdicts(_first(for_diagnosis, without), for_diagnosis)
 
     likely_dementia = chances[:, -1] > 0.5 if "AD" in model.diagnoses else False
@@ -65,7 +66,7 @@ def judge(model: Trained, cohort: Cohort, chances: np.ndarray) -> Verdicts:
             (diagnosis == "") & bool(model.setting and len(model.contexts) == 1),
             f"This model is for {known_groups}, and no diagnosis is recorded. Add it.",
         ),
-        _unfamiliar(ensemble.risks[0].encoder, cohort),
+        _unfamiliar(ensemble.risks[0].encoder, values),
         _if(
             (diagnosis == "") & likely_dementia,
             "No diagnosis is recorded, and the results look like dementia already. Add it.",
@@ -94,11 +95,10 @@ def _wrong_setting(model: Trained, visits: pd.DataFrame) -> np.ndarray:
     return reasons if model.setting else _if(np.zeros(len(visits)), "")
 
 
-def _unfamiliar(encoder: Encoder, cohort: Cohort) -> np.ndarray:
+def _unfamiliar(encoder: Encoder, values: pd.DataFrame) -> np.ndarray:
     """Patients with none of the inputs, or with one far from anything seen in training."""
-    values = encoder.usable_values(cohort)
-    reasons = _if(np.zeros(len(cohort)), "")
-    has_input = np.zeros(len(cohort), bool)
+    reasons = _if(np.zeros(len(values)), "")
+    has_input = np.zeros(len(values), bool)
     for name, each in zip(encoder.names, encoder.inputs, strict=True):
         if each.scale is None:
             has_input |= values[name].isin(each.variable.levels).to_numpy()
@@ -116,27 +116,12 @@ def _unfamiliar(encoder: Encoder, cohort: Cohort) -> np.ndarray:
     return _first(_if(~has_input, "None of the model's inputs is given."), reasons)
 
 
-def left_out(model: Trained, cohort: Cohort) -> dict[str, tuple[np.ndarray, str]]:
-    """Per input, the rows whose recorded value the model does not use, and why."""
-    ensemble, unused = model.ensemble, {}
-    for predictor in (*ensemble.stages[:1], *ensemble.risks[:1]):
-        for name, rows in predictor.encoder.on_other_scale(cohort).items():
-            method = ensemble.inputs[name].method or "the training site's method"
-            unused[name] = rows, f"not known to be measured by {method}"
-    for name, each in ensemble.inputs.items():
-        if each.variable.levels and name in cohort.values:
-            values = cohort.values[name]
-            rare = (values.notna() & ~values.isin(each.variable.levels)).to_numpy()
-            unused[name] = rare, "a category with too few people in training"
-    return {name: entry for name, entry in unused.items() if entry[0].any()}
-
-
 def remarks(model: Trained, cohort: Cohort, is_scored: np.ndarray) -> list[list[str]]:
     """Per row, what a reader should know beside the numbers."""
     visits, inputs = cohort.visits, model.ensemble.inputs
     notes: list[list[str]] = [[] for _ in range(len(cohort))]
     dropped: list[dict[str, list[str]]] = [{} for _ in range(len(cohort))]
-    for name, (rows, why) in left_out(model, cohort).items():
+    for name, (rows, why) in model.ensemble.left_out(cohort).items():
         for row in np.flatnonzero(rows):
             dropped[row].setdefault(why, []).append(inputs[name].variable.label)
     unsupported = [horizon for horizon in HORIZONS if horizon not in model.horizons]

@@ -127,23 +127,6 @@ class Encoder(Part):
             for name, inputs in self.modalities.items()
         }
 
-    def on_other_scale(self, cohort: Cohort) -> dict[str, np.ndarray]:
-        """Per input, the rows whose value was measured by another method than the model's."""
-        return {
-            name: (
-                cohort.values[name].notna() & (cohort.methods.get(name, "") != each.method)
-            ).to_numpy()
-            for name, each in zip(self.names, self.inputs, strict=True)
-            if name in cohort.values and (each.method or name in cohort.methods)
-        }
-
-    def usable_values(self, cohort: Cohort) -> pd.DataFrame:
-        """The cohort's values of the model's inputs, without those on another scale."""
-        values = cohort.values.reindex(columns=self.names)
-        for name, rows in self.on_other_scale(cohort).items():
-            values[name] = values[name].mask(rows)
-        return values
-
     def encode(self, values: pd.DataFrame) -> np.ndarray:
         """An array of shape (rows, columns), NaN where the input is not known."""
         scaled = [

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from imbalmed_core.cohort.cohort import Cohort
 from imbalmed_core.risk.arrays import Part
@@ -54,22 +55,43 @@ class Ensemble(Part):
             return self.risks[0], diagnosis
         return self.risks[-1], ""
 
-    def risk_batches(
-        self, cohort: Cohort
-    ) -> Iterator[tuple[np.ndarray, Predictor, str, np.ndarray]]:
-        """The cohort by baseline diagnosis: rows, their predictor, group and columns."""
-        for diagnosis, rows in cohort.visits.groupby("diagnosis").indices.items():
-            predictor, group = self.risk_for(diagnosis)
-            values = predictor.encoder.usable_values(cohort).iloc[rows]
-            yield rows, predictor, group, predictor.encoder.encode(values)
+    def left_out(self, cohort: Cohort) -> dict[str, tuple[np.ndarray, str]]:
+        """Per input, the rows whose recorded value the model cannot use, and why."""
+        unused = {}
+        for name, each in self.inputs.items():
+            if name not in cohort.values:
+                continue
+            if each.variable.levels:
+                fits = cohort.values[name].isin(each.variable.levels)
+                why = "a category with too few people in training"
+            elif each.method or name in cohort.methods:
+                fits = cohort.methods.get(name, "") == each.method
+                why = f"not known to be measured by {each.method or 'the training site’s method'}"
+            else:
+                continue
+            if (rows := (cohort.values[name].notna() & np.logical_not(fits)).to_numpy()).any():
+                unused[name] = rows, why
+        return unused
 
-    def diagnosis_probabilities(self, cohort: Cohort) -> np.ndarray:
-        return class_chances(
-            [
-                stage.probabilities(stage.encoder.encode(stage.encoder.usable_values(cohort)), "")
-                for stage in self.stages
-            ]
-        )
+    def usable_values(self, cohort: Cohort) -> pd.DataFrame:
+        """A column for each input, without the values that are left out."""
+        values = cohort.values.reindex(columns=list(self.inputs))
+        for name, (rows, _) in self.left_out(cohort).items():
+            values[name] = values[name].mask(rows)
+        return values
+
+    def risk_batches(
+        self, values: pd.DataFrame, diagnoses: pd.Series
+    ) -> Iterator[tuple[np.ndarray, Predictor, str, np.ndarray]]:
+        """The rows of each baseline diagnosis, with their predictor, group and columns."""
+        for diagnosis, rows in diagnoses.groupby(diagnoses).indices.items():
+            predictor, group = self.risk_for(diagnosis)
+            yield rows, predictor, group, predictor.encoder.encode(values.iloc[rows])
+
+    def diagnosis_probabilities(self, values: pd.DataFrame) -> np.ndarray:
+        """Of shape (rows, diagnoses), which may be none."""
+        beyond = [stage.probabilities(stage.encoder.encode(values), "") for stage in self.stages]
+        return class_chances(beyond) if beyond else np.empty((len(values), 0))
 
 
 def class_chances(beyond: Sequence[np.ndarray]) -> np.ndarray:

@@ -71,17 +71,16 @@ def held_out_predictions(
     rng = np.random.default_rng(seed)
     ensemble = Ensemble.fit(cohort.take(~is_test), tasks, rng, for_undiagnosed=False)
     test, sets = cohort.take(is_test), modality_sets(cohort.modalities)
+    values = ensemble.usable_values(test)
     risks = np.full((len(test), len(sets), len(tasks.horizons)), np.nan)
     if tasks.horizons:
         at_risk = np.flatnonzero(tasks.at_risk(test))
-        for rows, predictor, group, z in ensemble.risk_batches(test.take(at_risk)):
+        batches = ensemble.risk_batches(values.iloc[at_risk], test.visits["diagnosis"][at_risk])
+        for rows, predictor, group, z in batches:
             for position, known in enumerate(sets):
                 hidden = predictor.knowing_only(z, known)
                 risks[at_risk[rows], position] = predictor.probabilities(hidden, group)
-    chances = (
-        ensemble.diagnosis_probabilities(test) if tasks.diagnoses else np.empty((len(test), 0))
-    )
-    return risks, chances
+    return risks, ensemble.diagnosis_probabilities(values)
 
 
 def summarise(

@@ -120,7 +120,7 @@ def count_people(people: np.ndarray, chances: np.ndarray) -> float:
 
 
 def _encoded(cohort: Cohort, encoder: Encoder, group: np.ndarray, onsets: Periods) -> _Training:
-    z = encoder.encode(encoder.usable_values(cohort))
+    z = encoder.encode(cohort.values)
     populations = fit_populations(z, group)
     filled = np.empty_like(z)
     for label, population in enumerate(populations):

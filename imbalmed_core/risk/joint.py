@@ -2,7 +2,7 @@
 
 The prior's covariance is a sum of parts: per modality, one that favours many small independent
 weights and one that favours what the modality's inputs share. The marginal likelihood sets their
-sizes, so a useless modality shrinks to nothing. Inputs that stand out get further room of their own.
+sizes, so a useless modality shrinks to nothing. Inputs that stand out get room of their own.
 """
 
 from dataclasses import dataclass, replace

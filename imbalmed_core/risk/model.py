@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from functools import cached_property
+from dataclasses import replace
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from imbalmed_core.cohort.cohort import DIAGNOSES, HORIZONS, Cohort
 from imbalmed_core.cohort.reading import Sources, read_patients
 from imbalmed_core.cohort.variables import Variable, dictionary
 from imbalmed_core.errors import InputError
-from imbalmed_core.files import Source, read_file, write_file
+from imbalmed_core.files import File, Source, read_file, write_file
 from imbalmed_core.jobs.progress import Progress, silent
 from imbalmed_core.risk import eligibility, model_file
 from imbalmed_core.risk.facts import Facts
@@ -37,24 +38,27 @@ class RiskModel:
         self.random_state = random_state
         self.cross_validate = cross_validate
         self._trained: Trained | None = None
+        self._file: bytes | None = None
 
     def fit(self, cohort: Cohort, progress: Progress = silent) -> Self:
         """Learn from the cohort's baselines. A cohort with impossible cells is refused."""
         cohort.check_cells()
         self._trained = train(cohort, self.random_state, self.cross_validate, progress)
-        self.__dict__.pop("id", None)
+        self._file = None
         return self
 
     @classmethod
     def load(cls, source: Source) -> Self:
-        model = cls()
-        file = read_file(source, model_file.MAX_BYTES)
-        model._trained = model_file.unpack(file)
-        model.id = _fingerprint(file.data)
+        """Open a model file, or a bundled model by its name: "demo", "paquid" or "mci"."""
+        if not isinstance(source, File) and not Path(source).exists():
+            source = model_file.bundled_paths().get(os.fspath(source), source)
+        model, file = cls(), read_file(source, model_file.MAX_BYTES)
+        model._trained, model._file = model_file.unpack(file), file.data
         return model
 
     def to_bytes(self) -> bytes:
-        return model_file.pack(self.trained)
+        self._file = self._file or model_file.pack(self.trained)
+        return self._file
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_file(path, self.to_bytes())
@@ -65,10 +69,10 @@ class RiskModel:
             raise InputError("This RiskModel is not fitted. Call fit, or use RiskModel.load.")
         return self._trained
 
-    @cached_property
+    @property
     def id(self) -> str:
         """A fingerprint of the model file, printed as the model's version."""
-        return _fingerprint(self.to_bytes())
+        return hashlib.sha256(self.to_bytes()).hexdigest()[:12]
 
     @property
     def facts(self) -> Facts | None:
@@ -80,14 +84,17 @@ class RiskModel:
         variables = {}
         for name, each in self.trained.ensemble.inputs.items():
             known = dictionary().get(name, each.variable)
-            variables[name] = Variable(**vars(each.variable) | {"levels": known.levels})
+            variables[name] = replace(each.variable, levels=known.levels)
         return variables
 
-    def read(self, files: Sources) -> Cohort:
-        """Read patients to be scored. The model remembers its spec, so none is needed."""
+    def read(self, files: Sources, setting: str | None = None) -> Cohort:
+        """Read patients to be scored. The model remembers its spec, so none is needed.
+
+        `setting` is where they were seen, unless the file says so for each.
+        """
         variables = self.variables
         by_header = {header: variables[name] for header, name in self.trained.sources.items()}
-        return read_patients(files, self.trained.spec, by_header)
+        return read_patients(files, self.trained.spec, by_header, setting)
 
     def predict(self, cohort: Cohort) -> pd.DataFrame:
         """One row per person, in their order in the cohort, for their latest visit."""
@@ -101,12 +108,11 @@ class RiskModel:
     def _predict(self, cohort: Cohort) -> pd.DataFrame:
         trained, visits = self.trained, cohort.visits
         ensemble = trained.ensemble
-        chances = np.empty((len(cohort), 0))
-        if ensemble.stages:
-            chances = ensemble.diagnosis_probabilities(cohort)
-        verdicts = eligibility.judge(trained, cohort, chances)
+        values = ensemble.usable_values(cohort)
+        chances = ensemble.diagnosis_probabilities(values)
+        verdicts = eligibility.judge(trained, visits, values, chances)
         is_scored = verdicts.risk == ""
-        fused, alone = self._risks(cohort, np.flatnonzero(is_scored))
+        fused, alone = self._risks(values, visits["diagnosis"], np.flatnonzero(is_scored))
 
         columns = {"patient_id": visits["patient_id"]}
         for year, horizon in enumerate(HORIZONS):
@@ -136,12 +142,15 @@ class RiskModel:
         }
         return pd.DataFrame(columns)
 
-    def _risks(self, cohort: Cohort, scored: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _risks(
+        self, values: pd.DataFrame, diagnoses: pd.Series, scored: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The fused risks with their intervals, and each modality's own; NaN where withheld."""
         ensemble = self.trained.ensemble
-        fused = np.full((3, len(cohort), len(HORIZONS)), np.nan)
+        fused = np.full((3, len(values), len(HORIZONS)), np.nan)
         alone = np.full((len(ensemble.modalities), *fused.shape[1:]), np.nan)
-        for rows, predictor, group, z in ensemble.risk_batches(cohort.take(scored)):
+        batches = ensemble.risk_batches(values.iloc[scored], diagnoses.iloc[scored])
+        for rows, predictor, group, z in batches:
             fused[:, scored[rows], : predictor.years] = predictor.with_intervals(z, group)
             for name, columns in predictor.encoder.modality_columns.items():
                 tested = ~np.isnan(z[:, columns]).all(axis=1)
@@ -152,7 +161,3 @@ class RiskModel:
         unsupported = ~np.isin(HORIZONS, self.trained.horizons)
         fused[..., unsupported] = alone[..., unsupported] = np.nan
         return fused, alone
-
-
-def _fingerprint(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:12]

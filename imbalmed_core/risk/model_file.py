@@ -4,11 +4,12 @@ import io
 import json
 import zipfile
 import zlib
+from pathlib import Path
 from typing import Literal
 
 from imbalmed_core.cohort.spec import Diagnosis, Spec
 from imbalmed_core.errors import InputError
-from imbalmed_core.files import MEGABYTE, File
+from imbalmed_core.files import MEGABYTE, File, dashboard_folder
 from imbalmed_core.risk.arrays import Part
 from imbalmed_core.risk.ensemble import Ensemble
 from imbalmed_core.risk.facts import Facts
@@ -35,6 +36,10 @@ class Trained(Part):
     diagnoses: list[Diagnosis]
     ensemble: Ensemble
     facts: Facts | None
+
+
+def bundled_paths() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(dashboard_folder().glob(f"models/*{SUFFIX}"))}
 
 
 def pack(trained: Trained) -> bytes:

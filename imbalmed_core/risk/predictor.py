@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
+from imbalmed_core.cohort.cohort import HORIZONS
 from imbalmed_core.risk.arrays import Array, Part
 from imbalmed_core.risk.encoding import Encoder
 from imbalmed_core.risk.experts import Experts
@@ -76,6 +77,19 @@ class Predictor(Part):
             )
             ends[..., year] = own.link(shifted)[..., year]
         return np.stack([risk, *np.maximum.accumulate(ends, axis=2)])
+
+    def expert_scores(self, z: np.ndarray, group: str) -> dict[str, dict[int, list[float]]]:
+        """The paper's output of each expert, per horizon, for the modalities that one row has."""
+        scores = {}
+        for name, columns in self.encoder.modality_columns.items():
+            if not np.isnan(z[columns]).all():
+                filled = self.groups[group].population.only(columns).fill(z[None, columns])[0]
+                scores[name] = {
+                    horizon: experts.scores(filled, list(self.groups).index(group)).tolist()
+                    for horizon, experts in zip(HORIZONS, self.experts[name], strict=False)
+                    if experts
+                }
+        return scores
 
     def knowing_only(self, z: np.ndarray, modalities: tuple[str, ...]) -> np.ndarray:
         """`z` with every other modality hidden."""

@@ -38,18 +38,16 @@ def train(cohort: Cohort, seed: int, cross_validate: bool, progress: Progress) -
         measured = (
             _cross_validated(cohort, tasks, seed, steps, progress) if cross_validate else None
         )
-    progress(1, "Done")
 
     at_risk = cohort.take(tasks.at_risk(cohort))
-    sources = dict(zip(spec.columns, cohort.variables, strict=True))
-    sources = {header: name for header, name in sources.items() if name in ensemble.inputs}
+    sources = {cohort.headers[name]: name for name in ensemble.inputs}
     return Trained(
         software=version("imbalmed"),
         trained_on=datetime.date.today().isoformat(),
         title=spec.title or f"Trained on {PurePath(cohort.source).stem}",
         simulated=cohort.visits["simulated"].any(),
         setting=next(iter(settings), ""),
-        spec=_only(spec, sources),
+        spec=_only(spec, sources, ensemble),
         sources=sources,
         horizons=[h for h in tasks.horizons if people_with_event(at_risk, h) >= FEWEST_EVENTS],
         contexts=tasks.contexts,
@@ -79,15 +77,10 @@ def _cross_validated(
     return facts.summarise(cohort, tasks, risks, chances, seed)
 
 
-def _only(spec: Spec, headers: dict[str, str]) -> Spec:
+def _only(spec: Spec, sources: dict[str, str], ensemble: Ensemble) -> Spec:
     """The spec without the columns that the model does not use."""
-    modalities = {
-        name: [header for header in own if header in headers]
-        for name, own in spec.modalities.items()
-    }
-    return spec.model_copy(
-        update={
-            "modalities": {name: own for name, own in modalities.items() if own},
-            "columns": {header: spec.columns[header] for header in headers},
-        }
-    )
+    modalities: dict[str, list[str]] = {}
+    for header, name in sources.items():
+        modalities.setdefault(ensemble.inputs[name].variable.modality, []).append(header)
+    columns = {header: spec.columns[header] for header in sources}
+    return spec.model_copy(update={"modalities": modalities, "columns": columns})

@@ -7,6 +7,7 @@ from imbalmed_core.cohort.assembly import METHOD_SUFFIX, assemble
 from imbalmed_core.cohort.cohort import Cohort
 from imbalmed_core.cohort.spec import Column, Outcome, Spec, Visits
 from imbalmed_core.cohort.tables import Table
+from imbalmed_core.cohort.timeline import SETTING_COLUMN
 from imbalmed_core.cohort.variables import Variable, key, known_headers
 from imbalmed_core.errors import InputError
 from imbalmed_core.phrases import listed
@@ -53,7 +54,9 @@ def read_plain(table: Table) -> Cohort:
     return replace(assemble(table, spec), layout="IMBALMED table")
 
 
-def read_like(table: Table, trained: Spec, variables: Mapping[str, Variable]) -> Cohort:
+def read_like(
+    table: Table, trained: Spec, variables: Mapping[str, Variable], setting: str | None
+) -> Cohort:
     """Read patients for a model: by its spec where that fits, else by the dictionary.
 
     `variables` gives the model's variable behind each column of `trained`.
@@ -92,11 +95,13 @@ def read_like(table: Table, trained: Spec, variables: Mapping[str, Variable]) ->
     spec = Spec(
         id=table.find(trained.id, *ID_HEADERS),
         name=table.find(trained.name, *NAME_HEADERS),
-        setting=trained.setting if is_own_layout and trained.id else None,
         date_order=trained.date_order if is_own_layout else None,
         visits=visits,
         outcome=outcome.model_copy(update={"diagnosis": diagnosis}),
         modalities={"inputs": list(features)},
         columns=columns,
     )
-    return assemble(table, spec, given=features)
+    cohort = assemble(table, spec, given=features).in_setting(setting)
+    # A file with all the training file's columns is taken to come from the same place.
+    is_from_there = is_own_layout and trained.id and not table.find(SETTING_COLUMN)
+    return cohort.in_setting(trained.setting) if is_from_there else cohort

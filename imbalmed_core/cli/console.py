@@ -1,0 +1,53 @@
+"""What the commands print."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import typer
+
+from imbalmed_core.jobs.progress import Progress
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from imbalmed_core.cohort.cohort import Note
+    from imbalmed_core.risk.model import RiskModel
+
+
+def show(*parts: "str | pd.DataFrame") -> None:
+    for part in parts:
+        if isinstance(part, str):
+            typer.echo(part)
+        elif not part.empty:
+            typer.echo(f"\n{part.to_string(index=False, max_rows=150)}\n")
+
+
+def note_lines(notes: "Iterable[Note]") -> list[str]:
+    return [f"{note.kind.capitalize()}: {note}" for note in notes]
+
+
+def show_model(model: "RiskModel") -> None:
+    from imbalmed_core.risk import description
+
+    show("", model.trained.title)
+    show(*(f"  {label}: {text}" for label, text in description.about(model).items()))
+    if facts := model.facts:
+        show("", description.METHOD, "")
+        for group in description.risk_groups(facts):
+            show(description.group_label(group), description.risk_table(facts, group))
+        show(description.diagnosis_table(facts), *filter(None, [description.caution(model)]))
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar on a terminal; nothing in a pipe or a log."""
+    import rich.console
+    import rich.progress
+
+    terminal = rich.console.Console(stderr=True)
+    with rich.progress.Progress(
+        console=terminal, transient=True, disable=not terminal.is_terminal
+    ) as bar:
+        task = bar.add_task("", total=1)
+        yield lambda fraction, step: bar.update(task, completed=fraction, description=step)

@@ -1,0 +1,158 @@
+"""Figures of one patient's assessment."""
+
+from typing import Any
+
+import plotly.graph_objects as go
+
+from imbalmed_core import palette
+from imbalmed_core.explain.assessment import Assessment
+from imbalmed_core.figures.style import figure, literal, named_rows, tint, titled
+from imbalmed_core.phrases import DIAGNOSIS_LABELS, percent, points
+
+_MOST_REASONS = 10
+# A shape of its own for each modality, so that colour is never the only cue.
+_SYMBOLS = ("square", "diamond", "triangle-up", "cross", "triangle-down", "star")
+
+
+def _curve(name: str, risks: dict[int, float], **line: Any) -> dict[str, Any]:
+    return {
+        "type": "scatter",
+        "mode": "lines+markers",
+        "name": literal(name),
+        "x": [0, *risks],
+        "y": [0, *risks.values()],
+        "text": ["", *map(percent, risks.values())],
+        "hovertemplate": "%{text}",
+        "line": line,
+        "marker": {"size": [0] + [8] * len(risks), "opacity": 1},
+    }
+
+
+def _over_time(assessment: Assessment, curves: list[dict[str, Any]], height: int) -> go.Figure:
+    risks = assessment.risks
+    band = {
+        "type": "scatter",
+        "mode": "none",
+        "name": "90% interval",
+        "x": [0, *risks, *reversed(risks)],
+        "y": [0, *(r.high for r in risks.values()), *(r.low for r in reversed(risks.values()))],
+        "fill": "toself",
+        "fillcolor": tint(palette.FUSED, 0.14),
+        "hoverinfo": "skip",
+        "legendrank": 2000,
+    }
+    # A low risk should look low.
+    top = max(0.2, *(max(trace["y"]) for trace in (band, *curves)))
+    return figure(
+        [band, *curves],
+        height,
+        titled("Months from this visit", tickvals=[0, 12, 24, 36, 48], range=[0, 49.5]),
+        titled("Risk of dementia", tickformat=".0%", range=[0, min(1.01, 1.08 * top)]),
+        hovermode="x unified",
+    )
+
+
+def _fused(assessment: Assessment, name: str) -> dict[str, Any]:
+    risks = {horizon: risk.value for horizon, risk in assessment.risks.items()}
+    return _curve(name, risks, color=palette.FUSED, width=3.5)
+
+
+def risk_curve(assessment: Assessment) -> go.Figure:
+    curves = [_fused(assessment, "This patient")]
+    cohort = {h: risk.cohort for h, risk in assessment.risks.items() if risk.cohort is not None}
+    if cohort:
+        name = f"Training cohort: {assessment.peers}"
+        curves.append(_curve(name, cohort, color=palette.COHORT, dash="dash") | {"mode": "lines"})
+    return _over_time(assessment, curves, 340)
+
+
+def modality_curves(assessment: Assessment) -> go.Figure:
+    curves = [_fused(assessment, "All together")]
+    for position, modality in enumerate(assessment.modalities):
+        if modality.alone:
+            curves.append(_curve(modality.label, modality.alone, color=modality.colour, width=2))
+            curves[-1]["marker"]["symbol"] = _SYMBOLS[position % len(_SYMBOLS)]
+    return _over_time(assessment, curves, 400)
+
+
+def _bars(
+    rows: list[tuple[str, str, float, float, str]], x: dict[str, Any], row_height: int = 30
+) -> go.Figure:
+    """Horizontal bars, each given as label, colour, start, length and text."""
+    labels, colours, starts, lengths, texts = map(list, zip(*rows, strict=True))
+    ends = [
+        end
+        for start, length in zip(starts, lengths, strict=True)
+        for end in (start, start + length)
+    ]
+    low, high = min(0, *ends), max(0, *ends)
+    room = 0.14 * (high - low) or 0.01
+    bars = {
+        "type": "bar",
+        "orientation": "h",
+        "y": list(range(len(rows))),
+        "x": [abs(length) for length in lengths],
+        "base": [min(pair) for pair in zip(ends[::2], ends[1::2], strict=True)],
+        "text": [literal(text) for text in texts],
+        "textposition": "outside",
+        "constraintext": "none",
+        "marker": {"color": colours},
+        "hoverinfo": "skip",
+        "width": 0.66,
+    }
+    height = (60 if "title" in x else 24) + row_height * len(rows)
+    return figure([bars], height, {"range": [low, high + room]} | x, named_rows(labels))
+
+
+def waterfall(assessment: Assessment, horizon: int) -> go.Figure:
+    risk = assessment.risks[horizon]
+    steps = [
+        (step.label, step.colour or palette.COHORT, step.start, step.change, points(step.change))
+        for step in assessment.steps(horizon, _MOST_REASONS)
+    ]
+    base = f"Average for {assessment.peers}", palette.COHORT, 0, risk.base, f"{risk.base:.1%}"
+    end = "This patient", palette.FUSED, 0, risk.value, f"{risk.value:.1%}"
+    return _bars([base, *steps, end], titled(f"Risk within {horizon} months", tickformat=".1~%"))
+
+
+def modality_shares(assessment: Assessment, horizon: int) -> go.Figure:
+    rows = [
+        (each.label, each.colour, 0.0, 100 * each.share(horizon), points(each.share(horizon)))
+        for each in assessment.modalities
+        if each.alone
+    ]
+    axis = titled("Percentage points", zeroline=True, zerolinecolor=palette.MUTED)
+    return _bars(rows, axis, row_height=48)
+
+
+def diagnosis_bars(assessment: Assessment) -> go.Figure:
+    rows = [
+        (DIAGNOSIS_LABELS[name], palette.DIAGNOSES[name], 0.0, chance, percent(chance))
+        for name, chance in assessment.diagnoses.items()
+    ]
+    return _bars(rows, {"visible": False, "range": [0, 1.25]}, row_height=36)
+
+
+def expert_spread(assessment: Assessment, horizon: int) -> go.Figure:
+    shown = [each for each in assessment.modalities if horizon in each.expert_scores]
+    traces = [
+        {
+            "type": "scatter",
+            "mode": "markers",
+            "x": each.expert_scores[horizon],
+            "y": [row] * len(each.expert_scores[horizon]),
+            "marker": {"color": each.colour, "size": 11, "opacity": 0.75},
+            "hovertemplate": "%{x:.2f}<extra></extra>",
+        }
+        for row, each in enumerate(shown)
+    ]
+    score = assessment.paper_score(horizon)
+    mean = {"type": "line", "x0": score, "x1": score, "yref": "paper", "y0": 0, "y1": 1}
+    return figure(
+        traces,
+        60 + 48 * len(shown),
+        titled("Expert's score (not a probability)", range=[-0.03, 1.03]),
+        named_rows([each.label for each in shown]),
+        shapes=[mean | {"line": {"color": palette.FUSED, "dash": "dot"}, "opacity": 1}],
+        showlegend=False,
+    )

@@ -1,0 +1,55 @@
+"""What all figures share."""
+
+import html
+from typing import Any
+
+import plotly.graph_objects as go
+
+from imbalmed_core import palette
+
+
+def literal(text: str) -> str:
+    """Plotly reads tags in labels; this makes users' text stay text."""
+    return html.escape(text, quote=False)
+
+
+def tint(colour: str, opacity: float) -> str:
+    red, green, blue = bytes.fromhex(colour[1:])
+    return f"rgba({red},{green},{blue},{opacity})"
+
+
+def figure(
+    traces: list[dict[str, Any]],
+    height: int,
+    x: dict[str, Any],
+    y: dict[str, Any],
+    **layout: Any,
+) -> go.Figure:
+    axis = {"gridcolor": palette.GRID, "zeroline": False, "automargin": True, "fixedrange": True}
+    common = {
+        # Plotly's own template would be sent, and parsed, with every figure.
+        "template": "none",
+        "height": height,
+        "font": {"family": "Source Sans, sans-serif", "size": 14, "color": palette.INK},
+        "margin": {"l": 10, "r": 16, "t": 10, "b": 10},
+        "paper_bgcolor": "rgba(0,0,0,0)",
+        "plot_bgcolor": "rgba(0,0,0,0)",
+        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
+        "xaxis": axis | x,
+        "yaxis": axis | y,
+    }
+    return go.Figure(traces, common | layout)
+
+
+def titled(text: str, **axis: Any) -> dict[str, Any]:
+    return {"title": {"text": literal(text), "standoff": 10}} | axis
+
+
+def named_rows(labels: list[str]) -> dict[str, Any]:
+    """A y axis with a row for each label, the first on top. Labels may repeat."""
+    return {
+        "tickvals": list(range(len(labels))),
+        "ticktext": [f"{literal(label)}  " for label in labels],
+        "range": [len(labels) - 0.4, -0.6],
+        "showgrid": False,
+    }

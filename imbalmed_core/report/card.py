@@ -1,0 +1,45 @@
+"""A model's card, in Markdown."""
+
+import re
+
+import pandas as pd
+
+from imbalmed_core.phrases import RESEARCH_USE, modality_label
+from imbalmed_core.risk import description
+from imbalmed_core.risk.model import RiskModel
+
+
+def _literal(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|$])", r"\\\1", " ".join(text.split()))
+
+
+def _table(frame: pd.DataFrame) -> str:
+    rows = [frame.columns, ["---"] * frame.shape[1], *frame.to_numpy()]
+    return "\n".join(f"| {' | '.join(map(_literal, row))} |" for row in rows)
+
+
+def model_card(model: RiskModel) -> str:
+    parts = [f"# {_literal(model.trained.title)}", RESEARCH_USE]
+    if caution := description.caution(model):
+        parts.append(f"**{caution}**")
+    about = description.about(model).items()
+    parts.append("\n".join(f"- **{label}:** {_literal(text)}" for label, text in about))
+    if facts := model.facts:
+        parts += ["## Accuracy", description.METHOD]
+        for group in description.risk_groups(facts):
+            title = f"### Risk: {description.group_label(group)}"
+            parts += [title, _table(description.risk_table(facts, group))]
+        if facts.combinations:
+            parts += ["### By what is known", _table(description.combination_table(facts))]
+        if facts.diagnosis:
+            parts += ["### Diagnosis", _table(description.diagnosis_table(facts))]
+    inputs = pd.DataFrame(
+        {
+            "Input": each.variable.label_with_unit,
+            "Column": name,
+            "Modality": modality_label(each.variable.modality),
+            "Method": each.method,
+        }
+        for name, each in model.trained.ensemble.inputs.items()
+    )
+    return "\n\n".join([*parts, "## Inputs", _table(inputs.loc[:, inputs.ne("").any()])]) + "\n"

@@ -1,0 +1,199 @@
+// The patient report. All text arrives as JSON strings, which Typst never reads as markup.
+#let data = json(bytes(sys.inputs.content))
+#let (ink, muted, faint, fused, cohort) = ("ink", "muted", "grid", "fused", "cohort").map(
+  name => rgb(data.colours.at(name)),
+)
+#let aside(body) = text(size: 8.5pt, fill: muted, body)
+#let swatch(colour) = box(circle(radius: 3pt, fill: colour))
+#let callout(body, colour: rgb("#B26B00")) = block(
+  width: 100%, inset: (x: 9pt, y: 7pt), fill: colour.lighten(91%), stroke: (left: 2pt + colour), body,
+)
+#let rules(..cells) = table(
+  stroke: (_, row) => (bottom: if row == 0 { 0.6pt + muted } else { 0.4pt + faint }),
+  inset: (x: 4pt, y: 4pt),
+  ..cells,
+)
+// A label centred on, or ending at, a point of a chart.
+#let label-at(x, y, body, side: center) = place(
+  dx: x - if side == center { 40pt } else { 80pt }, dy: y - 3pt, box(width: 80pt, align(side, body)),
+)
+
+#set document(title: "Dementia risk report")
+#set text(font: "Libertinus Serif", size: 10pt, fill: ink, number-width: "tabular")
+#set page(
+  paper: "a4",
+  margin: (x: 18mm, top: 20mm, bottom: 18mm),
+  header: aside[
+    #context if here().page() > 1 [#data.name #h(6pt) ID #data.patient_id]
+    #h(1fr) #if data.simulated != "" { text(fill: rgb("#8A5300"), weight: "bold")[SIMULATED DATA] }
+  ],
+  footer: aside[
+    IMBALMED model #data.model.id · printed #data.printed #h(1fr)
+    #context counter(page).display("1 / 1", both: true)
+  ],
+)
+#show heading: it => block(above: 16pt, below: 8pt, sticky: true, text(12pt, fill: fused, it.body))
+
+#let risk-curve(risk, width: 250pt, height: 132pt) = box(width: width + 40pt, height: height + 26pt, {
+  let at(months, value) = (26pt + width * months / 48, height * (1 - value / risk.top))
+  let through(key) = (at(0, 0), ..risk.horizons.map(each => at(each.months, each.at(key))))
+  let trace(points, stroke) = place(curve(
+    stroke: stroke, curve.move(points.first()), ..points.slice(1).map(curve.line),
+  ))
+  let tick = if risk.top > 0.5 { 20 } else if risk.top > 0.3 { 10 } else { 5 }
+  for percent in range(0, int(risk.top * 100) + 2, step: tick) {
+    trace((at(0, percent / 100), at(48, percent / 100)), 0.4pt + faint)
+    label-at(22pt, at(0, percent / 100).last(), aside[#percent%], side: right)
+  }
+  for months in range(0, 49, step: 12) { label-at(at(months, 0).first(), height + 8pt, aside[#months]) }
+  label-at(at(24, 0).first(), height + 20pt, aside[Months from this visit])
+  place(polygon(fill: fused.transparentize(85%), ..through("high"), ..through("low").rev()))
+  if risk.horizons.all(each => each.cohort != none) {
+    trace(through("cohort"), (paint: cohort, thickness: 1.2pt, dash: "dashed"))
+  }
+  trace(through("value"), 1.6pt + fused)
+  for (x, y) in through("value").slice(1) {
+    place(dx: x - 2.4pt, dy: y - 2.4pt, circle(radius: 2.4pt, fill: fused))
+  }
+})
+
+#let person(colour) = box(width: 9pt, height: 12pt, {
+  place(dx: 2.3pt, circle(radius: 2.2pt, fill: colour))
+  place(dx: 0.5pt, dy: 5pt, rect(width: 8pt, height: 6.5pt, radius: (top: 3.5pt), fill: colour))
+})
+
+#let icon-array(count) = grid(
+  columns: 10, column-gutter: 5pt, row-gutter: 2pt,
+  ..range(100).map(each => person(if each < count { fused } else { faint.darken(6%) })),
+)
+
+#let waterfall(risk, width: 220pt) = {
+  let reach = calc.max(risk.base.first(), ..risk.steps.map(step => step.start + step.change))
+  let bar(from, to, colour) = box(width: width, height: 9pt, place(
+    dx: width * calc.min(from, to) / reach,
+    rect(width: calc.max(width * calc.abs(to - from) / reach, 0.6pt), height: 9pt, fill: colour),
+  ))
+  let total(label, (value, shown), colour) = (strong(label), bar(0, value, colour), strong(shown))
+  grid(
+    columns: (1fr, auto, 34pt), align: (left + horizon, horizon, right + horizon),
+    column-gutter: 8pt, row-gutter: 4.5pt,
+    ..total([Average for #risk.peers], risk.base, cohort),
+    ..risk.steps.map(step => (
+      step.label,
+      bar(step.start, step.start + step.change, if step.colour == none { cohort } else { rgb(step.colour) }),
+      step.text,
+    )).flatten(),
+    ..total([This patient], risk.end, fused),
+  )
+}
+
+#text(19pt, fill: fused, weight: "bold")[Dementia risk report]
+#h(1fr) #aside(data.research_use)
+#v(-12pt)
+#line(length: 100%, stroke: 1pt + fused)
+#v(-2pt)
+#grid(
+  columns: (1fr, auto), column-gutter: 12pt, row-gutter: 7pt, align: (left + bottom, right + bottom),
+  text(13pt, weight: "bold", if data.name == "" [Patient #data.patient_id] else { data.name }),
+  [ID: #data.patient_id],
+  data.details.join(" · "),
+  [Visit: #data.date],
+)
+#if data.simulated != "" { callout(data.simulated) }
+#if data.caution != "" { callout(data.caution) }
+
+#let risk = data.risk
+#if risk == none [
+  = No risk is given
+  #callout(data.notes, colour: fused)
+] else [
+  = Risk of #risk.outcome
+  #grid(
+    columns: risk.horizons.map(_ => 1fr), column-gutter: 7pt,
+    ..risk.horizons.map(each => block(
+      width: 100%, inset: 8pt, radius: 3pt, stroke: 0.6pt + faint.darken(10%),
+      stack(
+        spacing: 6pt,
+        [Within #each.months months],
+        text(21pt, weight: "bold", fill: fused, each.text),
+        aside[90% interval: #each.interval],
+      ),
+    )),
+  )
+  #v(6pt)
+  #grid(
+    columns: (1fr, 170pt), column-gutter: 14pt, row-gutter: 6pt, align: (left, center),
+    risk-curve(risk), icon-array(risk.of_hundred),
+    aside[
+      Solid line: this patient, with the 90% interval of the estimate. Dashed line: observed among
+      #risk.peers in the training cohort.
+    ],
+    strong(risk.frequency),
+  )
+  #if data.notes != "" { callout(data.notes, colour: fused) }
+
+  #block(breakable: false, above: 16pt)[
+    = Main reasons for the #(risk.horizon)-month risk
+    #waterfall(risk)
+    #aside[
+      Each bar is what a result adds or takes away, in percentage points, in its modality's colour.
+      These are associations, not causes.
+    ]
+  ]
+
+  #block(breakable: false, above: 16pt)[
+    = Each modality alone
+    #rules(
+      columns: (1fr, auto, ..risk.horizons.map(_ => 54pt), auto),
+      align: (column, _) => if column < 2 { left } else { right },
+      [Modality], [Known], ..risk.horizons.map(each => [#each.months months]),
+      [Points at #risk.horizon months],
+      ..risk.modalities.map(each => (
+        [#swatch(rgb(each.colour)) #h(2pt) #each.label], each.coverage, ..each.alone, each.share,
+      )).flatten(),
+      [#swatch(fused) #h(2pt) *All together*], [], ..risk.horizons.map(each => strong(each.text)), [],
+    )
+  ]
+]
+
+#if data.diagnoses != () {
+  block(breakable: false, above: 16pt)[
+    = What the results resemble today
+    #grid(
+      columns: (130pt, 220pt, 34pt), align: (left, left, right), row-gutter: 5pt,
+      ..data.diagnoses.map(((label, chance, shown, colour)) => (
+        label, rect(width: 100% * chance, height: 8pt, fill: rgb(colour)), shown,
+      )).flatten(),
+    )
+    #aside[From the test results alone; neither the recorded diagnosis nor the CDR is used.]
+  ]
+}
+
+= Inputs
+#for modality in data.inputs {
+  let across = if modality.given.len() > 40 { 3 } else { 2 }
+  set text(if across == 3 { 8pt } else { 9.5pt })
+  block(sticky: true, above: 10pt, below: 3pt)[#swatch(rgb(modality.colour)) #h(2pt) *#modality.label*]
+  grid(
+    columns: (1fr,) * across, column-gutter: 18pt, inset: (y: 3pt), stroke: (bottom: 0.4pt + faint),
+    ..modality.given.map(((label, value)) => [#label #h(1fr) #box(value)]),
+  )
+  if modality.missing != "" { block(above: 5pt, aside[Missing: #modality.missing.]) }
+}
+
+#block(breakable: false, above: 16pt)[
+  = Model: #data.model.title
+  #set text(9pt)
+  #grid(
+    columns: (56pt, 1fr), row-gutter: 5pt,
+    ..data.model.about.map(((label, value)) => (text(fill: muted, label), value)).flatten(),
+  )
+  #if data.model.accuracy.len() > 1 [
+    #rules(
+      columns: (1fr, ..data.model.accuracy.first().slice(1).map(_ => auto)),
+      align: (column, _) => if column == 0 { left } else { right },
+      ..data.model.accuracy.flatten(),
+    )
+    #aside[Among #risk.peers. #data.model.method]
+  ]
+]

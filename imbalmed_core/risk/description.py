@@ -1,0 +1,133 @@
+"""A model's facts in words and tables, as its card, the pages and the PDF print them."""
+
+import pandas as pd
+
+from imbalmed_core.phrases import (
+    DIAGNOSIS_LABELS,
+    OUTCOME_LABELS,
+    PEOPLE_WITH,
+    count,
+    listed,
+    modality_label,
+    setting_label,
+)
+from imbalmed_core.risk.facts import EVERYONE, FOLDS, Facts, Result
+from imbalmed_core.risk.model import RiskModel
+
+METHOD = (
+    f"Measured by {FOLDS}-fold cross-validation, split by person. AUC: 0.5 is chance, 1 is "
+    "perfect. Brier score: lower is better. Calibration slope: 1 is ideal."
+)
+_WEAK_AUC = 0.7
+
+
+def about(model: RiskModel) -> dict[str, str]:
+    trained, facts = model.trained, model.facts
+    setting = setting_label(trained.setting) or "patients of the site that trained it"
+    if trained.contexts:
+        setting += f"; {listed(PEOPLE_WITH[name] for name in trained.contexts)}"
+    outcome = "diagnosis only"
+    if trained.horizons:
+        outcome = (
+            f"{OUTCOME_LABELS[trained.spec.outcome.cause]} by {listed(trained.horizons)} months"
+        )
+    inputs = pd.Series([each.modality for each in model.variables.values()]).value_counts(
+        sort=False
+    )
+    lines = {
+        "Data": "simulated; it scores demo patients only" if trained.simulated else None,
+        "Use in": setting,
+        "Outcome": outcome,
+        "Deaths": _deaths(facts) if facts and trained.horizons else None,
+        "Population": trained.spec.population,
+        "Trained on": _people(facts) if facts else None,
+        "Inputs": ", ".join(f"{modality_label(name).lower()} ({n})" for name, n in inputs.items()),
+        "Source": trained.spec.credit,
+        "Version": f"Model {model.id} of {trained.trained_on}, IMBALMED {trained.software}",
+    }
+    return {label: text[0].upper() + text[1:] for label, text in lines.items() if text}
+
+
+def _deaths(facts: Facts) -> str:
+    if facts.deaths is None:
+        return "not recorded, so the risk is that of someone who lives to the horizon"
+    return f"death and other competing events are accounted for ({facts.deaths:,} in training)"
+
+
+def _people(facts: Facts) -> str:
+    parts = [count(facts.people, "person", "people")]
+    if facts.baselines > facts.people:
+        parts[0] += f" at {facts.baselines:,} visits"
+    if len(facts.diagnoses) > 1:
+        present = [name for name in DIAGNOSIS_LABELS if name in facts.diagnoses]
+        parts[0] += f" ({', '.join(f'{facts.diagnoses[name]:,} {name}' for name in present)})"
+    if facts.mean_age:
+        parts.append(f"mean age at entry {facts.mean_age:.0f}")
+    if facts.share_female is not None:
+        parts.append(f"{facts.share_female:.0%} women")
+    if facts.median_follow_up:
+        parts.append(f"median follow-up {facts.median_follow_up:.0f} months")
+    return "; ".join(parts)
+
+
+def caution(model: RiskModel) -> str:
+    """A plain warning for a model that tells people apart poorly; else empty."""
+    results = model.facts.risk.get(EVERYONE, {}).values() if model.facts else []
+    aucs = [result.accuracy.auc for result in results if result.accuracy]
+    if not aucs or sum(aucs) / len(aucs) >= _WEAK_AUC:
+        return ""
+    return (
+        f"This model discriminates weakly (AUC {min(aucs):.2f} to {max(aucs):.2f}; 0.5 is chance). "
+        "Its risks say little more than the average for its population."
+    )
+
+
+def group_label(group: str) -> str:
+    return DIAGNOSIS_LABELS.get(group, "Everyone")
+
+
+def risk_groups(facts: Facts) -> list[str]:
+    """Everyone, and each baseline diagnosis if there is more than one."""
+    return list(facts.risk) if len(facts.risk) > 2 else list(facts.risk)[:1]
+
+
+def risk_table(facts: Facts, group: str) -> pd.DataFrame:
+    rows = [
+        {"Horizon": f"{horizon} months", "Events": f"{result.events:,}"} | _measures(result)
+        for horizon, result in facts.risk[group].items()
+    ]
+    return pd.DataFrame(rows)
+
+
+def diagnosis_table(facts: Facts) -> pd.DataFrame:
+    rows = [
+        {"Diagnosis": DIAGNOSIS_LABELS[name], "People": f"{result.events:,}"} | _measures(result)
+        for name, result in facts.diagnosis.items()
+    ]
+    return pd.DataFrame(rows)
+
+
+def _measures(result: Result) -> dict[str, str]:
+    own = result.accuracy
+    return {
+        "Observed": f"{result.observed:.1%}",
+        "Predicted": f"{result.predicted:.1%}",
+        "AUC (90% interval)": (
+            f"{own.auc:.2f} ({own.auc_low:.2f} to {own.auc_high:.2f})" if own else "too few events"
+        ),
+        "Brier score": f"{own.brier:.3f}" if own else "–",
+        "Brier with no inputs": f"{own.brier_without_inputs:.3f}" if own else "–",
+        "Calibration slope": f"{own.slope:.2f}" if own else "–",
+    }
+
+
+def combination_label(modalities: tuple[str, ...]) -> str:
+    return " + ".join(map(modality_label, modalities)) or "Diagnosis alone"
+
+
+def combination_table(facts: Facts) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"Known": combination_label(each.modalities)}
+        | {f"AUC {horizon} months": f"{auc:.2f}" for horizon, auc in each.auc.items()}
+        for each in facts.combinations
+    )

@@ -1,0 +1,101 @@
+"""Tables and reports that leave the product."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+
+import pandas as pd
+
+from imbalmed_core.cohort.assembly import METHOD_SUFFIX
+from imbalmed_core.cohort.cohort import Cohort
+from imbalmed_core.cohort.timeline import SETTING_COLUMN, SIMULATED_COLUMN
+from imbalmed_core.explain.assessment import assess_visits
+from imbalmed_core.files import File
+from imbalmed_core.jobs.progress import Progress, silent
+from imbalmed_core.report.pdf import patient_report
+from imbalmed_core.risk.model import RiskModel
+
+_FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
+
+
+def csv_bytes(table: pd.DataFrame) -> bytes:
+    """A CSV file in which no cell can run as a spreadsheet formula."""
+
+    def defused(text: pd.Series) -> pd.Series:
+        return text.str.replace(_FORMULA_START, r"'\1", regex=True)
+
+    texts = {name: defused(column) for name, column in table.select_dtypes("str").items()}
+    for name, mixed in table.select_dtypes(exclude=["str", "number", "bool"]).items():
+        texts[name] = mixed.mask(mixed.map(type) == str, defused(mixed.astype(str)))  # noqa: E721
+    header = defused(pd.Series(table.columns, dtype=str))
+    return (
+        table.assign(**texts)
+        .to_csv(index=False, header=list(header), float_format="%.10g")
+        .encode()
+    )
+
+
+def baseline_table(cohort: Cohort) -> pd.DataFrame:
+    """A row per baseline, in a layout that reads back without a spec."""
+    cohort = cohort.baselines()
+    visits = cohort.visits
+    outcome = visits[["patient_id", "diagnosis", "months"]].assign(
+        event=visits["event"].astype("Int64")
+    )
+    context = pd.DataFrame(
+        {
+            "free_until": visits["free_until"],
+            "visit_date": visits["date"],
+            SETTING_COLUMN: visits["setting"],
+            SIMULATED_COLUMN: visits["simulated"].astype(int),
+        }
+    )
+    values = cohort.values.rename(columns={n: f"{n} (input)" for n in (*outcome, *context)})
+    methods = cohort.methods.where(cohort.values.notna(), "").add_suffix(METHOD_SUFFIX)
+    return pd.concat([outcome, values, methods, context], axis=1)
+
+
+def explanation_table(
+    model: RiskModel, cohort: Cohort, progress: Progress = silent
+) -> pd.DataFrame:
+    """A row per patient, horizon and input. Someone with no risk has one row, with the reason."""
+    latest, rows = cohort.latest(), []
+    for done, assessment in enumerate(assess_visits(model, latest)):
+        progress(done / len(latest), "Explaining")
+        own = [
+            (horizon, each.variable.modality, each.variable.name, each.value, share, risk.base, "")
+            for horizon, risk in assessment.risks.items()
+            for modality in assessment.modalities
+            for each in modality.findings
+            if (share := each.contributions.get(horizon)) is not None
+        ]
+        own = own or [(None, "", "", None, None, None, assessment.notes)]  # type: ignore[list-item]
+        rows += [(assessment.patient_id, *row) for row in own]
+    columns = ["patient_id", "horizon", "modality", "feature", "value", "contribution", "base"]
+    return pd.DataFrame(rows, columns=[*columns, "notes"]).astype({"horizon": "Int64"})
+
+
+def report_name(patient_id: str) -> str:
+    safe = re.sub(r"[^\w-]+", "_", patient_id).encode()[:120].decode(errors="ignore")
+    return f"report_{safe}.pdf"
+
+
+def reports(model: RiskModel, visits: Cohort, progress: Progress = silent) -> Iterator[File]:
+    """A PDF for each row, under names that differ even where letter case does not count."""
+    taken: set[str] = set()
+    for done, assessment in enumerate(assess_visits(model, visits)):
+        progress(done / len(visits), "Writing reports")
+        name = report_name(assessment.patient_id)
+        while name.casefold() in taken:
+            name = name.replace(".pdf", f"_{done + 1}.pdf")
+        taken.add(name.casefold())
+        yield File(name, patient_report(model, assessment))
+
+
+def zipped(files: Iterator[File]) -> bytes:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for file in files:
+            archive.writestr(file.name, file.data)
+    return packed.getvalue()

@@ -1,0 +1,15 @@
+"""From files to a trained model."""
+
+from dataclasses import replace
+
+from imbalmed_core.cohort.cohort import Cohort
+from imbalmed_core.jobs.progress import Progress, silent
+from imbalmed_core.risk.model import RiskModel
+
+
+def train_model(
+    cohort: Cohort, *, title: str | None = None, seed: int = 0, progress: Progress = silent
+) -> RiskModel:
+    if title and cohort.spec:
+        cohort = replace(cohort, spec=cohort.spec.model_copy(update={"title": title}))
+    return RiskModel(random_state=seed).fit(cohort, progress)

@@ -1,0 +1,127 @@
+"""The workspace as the pages use it: stored patients, scored by a model."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from imbalmed_core.cohort.cohort import HORIZONS, Cohort
+from imbalmed_core.cohort.reading import read_cohort
+from imbalmed_core.cohort.simulation import simulate
+from imbalmed_core.cohort.variables import dictionary
+from imbalmed_core.errors import InputError
+from imbalmed_core.explain.assessment import Assessment, assess_visits
+from imbalmed_core.explain.summary import Summary, summarise_people
+from imbalmed_core.files import File
+from imbalmed_core.imaging.volume import Volume, read_nifti
+from imbalmed_core.jobs.progress import Progress
+from imbalmed_core.risk.model import RiskModel
+from imbalmed_core.workspace.database import Database
+from imbalmed_core.workspace.models import Models
+from imbalmed_core.workspace.patients import Patients
+from imbalmed_core.workspace.records import Patient, Visit, cohort_of, patients_of
+
+DEMO_COLLECTION, CLINIC_COLLECTION = "Demo", "Clinic"
+# The seed differs from that of the demo model's training cohort.
+_DEMO_PATIENTS, _DEMO_SEED = 60, 2
+
+
+class Workspace:
+    def __init__(self, folder: Path | None = None) -> None:
+        self.database = Database(folder)
+        self.patients = Patients(self.database)
+        self.models = Models(self.database)
+
+    def welcome(self) -> None:
+        """Add the demo patients, on the first run only."""
+        if not self.database.setting("welcomed"):
+            self.add_demo_patients()
+            self.database.set_setting("welcomed", "yes")
+
+    def add_demo_patients(self) -> None:
+        file = File("Simulated", simulate(_DEMO_PATIENTS, _DEMO_SEED).to_csv())
+        self.add_patients(read_cohort(file).baselines(), DEMO_COLLECTION)
+
+    def add_patients(self, cohort: Cohort, collection: str) -> Counter[str]:
+        """Store all of a cohort or, if anything in it is wrong, none of it."""
+        cohort.check_cells()
+        if problems := [text for text in cohort.latest().visits["problem"] if text]:
+            raise InputError(f"{cohort.source}: {problems[0]}")
+        if not collection.strip():
+            raise InputError("Name the collection that the patients go into.")
+        return self.patients.merge(patients_of(cohort, collection.strip()), cohort.source)
+
+    def attach_scan(self, patient: int, file: File, label: str, date: str) -> None:
+        self.patients.add_scan(patient, label, date, read_nifti(file).to_nifti())
+
+    def scan(self, key: int) -> Volume:
+        return read_nifti(File("The stored scan", self.patients.scan_file(key)))
+
+
+def suggested_collection(cohort: Cohort) -> str:
+    """A collection in which this file's IDs will not meet other people's."""
+    if cohort.visits["simulated"].all():
+        return f"Simulated: {cohort.source}"
+    if cohort.layout == "ADNIMERGE":
+        return "ADNI"
+    is_template = cohort.spec and cohort.spec.id == "patient_id"
+    return CLINIC_COLLECTION if is_template else cohort.source
+
+
+def visits_for(model: RiskModel, seen: Sequence[tuple[Patient, Visit]]) -> Cohort:
+    shown = {name: dictionary()[name] for name in ("AGE", "PTGENDER")}
+    return cohort_of(seen, shown | model.variables)
+
+
+def latest_visits(model: RiskModel, patients: Sequence[Patient]) -> Cohort:
+    return visits_for(model, [(patient, patient.history[-1]) for patient in patients])
+
+
+def assess(model: RiskModel, patient: Patient, visit: Visit) -> Assessment:
+    return next(assess_visits(model, visits_for(model, [(patient, visit)])))
+
+
+def patient_list(model: RiskModel, patients: Sequence[Patient]) -> pd.DataFrame:
+    """Each patient's latest visit and risks, indexed by the patient's key."""
+    cohort = latest_visits(model, patients)
+    predictions = model.predict_visits(cohort)
+    risks = [f"risk_{horizon}{end}" for horizon in HORIZONS for end in ("", "_low", "_high")]
+    listing = predictions[["patient_id"]].assign(
+        name=cohort.visits["name"],
+        collection=[patient.collection for patient in patients],
+        age=cohort.values["AGE"] // 1,
+        sex=cohort.values["PTGENDER"].fillna(""),
+    )
+    listing = listing.join(predictions[["diagnosis", "visit_date", *risks, "simulated", "notes"]])
+    return listing.set_axis([patient.key for patient in patients])
+
+
+def filtered(
+    listing: pd.DataFrame,
+    search: str,
+    diagnosis: str | None,
+    collection: str | None,
+    horizon: int,
+    least_risk: float,
+) -> pd.DataFrame:
+    """The patients whose name or ID holds every word of `search`, and who pass the filters."""
+    keep = listing[f"risk_{horizon}"].fillna(0) >= least_risk
+    for word in _searchable(pd.Series(search.split(), dtype=str)):
+        names = _searchable(listing["patient_id"] + " " + listing["name"])
+        keep &= names.str.contains(word, regex=False)
+    for column, wanted in (("diagnosis", diagnosis), ("collection", collection)):
+        keep &= listing[column] == wanted if wanted else True
+    return listing[keep]
+
+
+def _searchable(text: pd.Series) -> pd.Series:
+    """Without letter case or accents."""
+    return text.str.normalize("NFKD").str.replace("[\u0300-\u036f]", "", regex=True).str.casefold()
+
+
+def explain_stored(
+    workspace: Workspace, model: RiskModel, of_diagnosis: bool, progress: Progress
+) -> Summary | None:
+    cohort = latest_visits(model, workspace.patients.all())
+    return summarise_people(model, cohort, of_diagnosis=of_diagnosis, progress=progress)

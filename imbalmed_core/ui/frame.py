@@ -1,0 +1,43 @@
+"""What surrounds every page."""
+
+from importlib.resources import files
+
+import streamlit as st
+from streamlit.navigation.page import StreamlitPage
+
+from imbalmed_core import phrases
+from imbalmed_core.ui.session import Session
+from imbalmed_core.ui.text import plain, showing_errors
+
+
+def run(page: StreamlitPage) -> None:
+    st.html(f"<style>{files(__package__).joinpath('style.css').read_text()}</style>")
+    st.logo(files(__package__).joinpath("logo.svg").read_text(), size="large")
+    with showing_errors():
+        session = Session()
+        with st.sidebar:
+            session.workspace.welcome()
+            _model_choice(session)
+            st.caption(phrases.RESEARCH_USE)
+        # Always there, so that the page below keeps its place and its open tab.
+        notices = st.container()
+        if message := st.session_state.pop("announcement", None):
+            notices.success(plain(message), icon=":material/check_circle:")
+        patient = session.patient
+        if session.model.trained.simulated or (patient and patient.simulated):
+            is_demo = session.model.trained.simulated
+            text = phrases.SIMULATED if is_demo else "The open patient is simulated."
+            notices.warning(text, icon=":material/science:")
+        page.run()
+
+
+def _model_choice(session: Session) -> None:
+    titles = session.workspace.models.titles()
+    st.session_state["model choice"] = session.model_id
+    st.selectbox(
+        "Model",
+        list(titles),
+        format_func=titles.__getitem__,
+        key="model choice",
+        on_change=lambda: session.choose_model(st.session_state["model choice"]),
+    )

@@ -1,0 +1,44 @@
+"""A model's facts on the page."""
+
+import streamlit as st
+
+from imbalmed_core.figures.accuracy import calibration
+from imbalmed_core.phrases import DIAGNOSIS_LABELS
+from imbalmed_core.risk import description
+from imbalmed_core.risk.model import RiskModel
+from imbalmed_core.ui.text import chart, definitions, table
+
+
+def model_facts(model: RiskModel) -> None:
+    if caution := description.caution(model):
+        st.warning(caution, icon=":material/warning:")
+    definitions(description.about(model))
+    facts = model.facts
+    if facts is None:
+        st.info("This model was trained without cross-validation, so its accuracy is not known.")
+        return
+    results = {}
+    if groups := description.risk_groups(facts):
+        st.subheader("How well it predicts")
+        group = groups[0]
+        if len(groups) > 1:
+            group = st.segmented_control(
+                "Baseline diagnosis",
+                groups,
+                default=group,
+                required=True,
+                format_func=description.group_label,
+            )
+        table(description.risk_table(facts, group))
+        by_horizon = reversed(facts.risk[group].items())
+        results |= {f"Risk at {horizon} months": result for horizon, result in by_horizon}
+    if facts.diagnosis:
+        st.subheader("How well it recognises the diagnosis")
+        table(description.diagnosis_table(facts))
+        results |= {f"{DIAGNOSIS_LABELS[name]} today": own for name, own in facts.diagnosis.items()}
+    st.caption(description.METHOD)
+    if measured := {label: own.accuracy for label, own in results.items() if own.accuracy}:
+        st.subheader("Calibration")
+        with st.container(width=620):
+            shown = st.selectbox("Calibration of", list(measured), label_visibility="collapsed")
+            chart(calibration(measured[shown]), "Observed against predicted")

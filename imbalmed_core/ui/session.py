@@ -1,0 +1,84 @@
+"""What a page works on: the workspace, the chosen model and the open patient."""
+
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import TypeVar
+
+import streamlit as st
+
+from imbalmed_core.explain.assessment import Assessment
+from imbalmed_core.risk.model import RiskModel
+from imbalmed_core.services.workspace import Workspace, assess
+from imbalmed_core.workspace.records import Patient, Visit
+
+T = TypeVar("T")
+
+
+class Session:
+    """Made anew for each run of a page."""
+
+    def __init__(self) -> None:
+        self.workspace = Workspace()
+
+    @cached_property
+    def model_id(self) -> str:
+        """Each browser tab keeps its own choice; a new one starts from the last choice made."""
+        if st.session_state.get("model") not in self.workspace.models.titles():
+            st.session_state["model"] = self.workspace.models.chosen
+        return st.session_state["model"]
+
+    @cached_property
+    def model(self) -> RiskModel:
+        return self.workspace.models.get(self.model_id)
+
+    def choose_model(self, id: str) -> None:
+        self.workspace.models.choose(id)
+        st.session_state["model"] = id
+
+    @cached_property
+    def patient(self) -> Patient | None:
+        """Their key rides in the address, so that a reload keeps them open."""
+        key = st.query_params.get("patient") or str(st.session_state.get("patient"))
+        patient = (
+            self.workspace.patients.get(int(key)) if key.isdecimal() and len(key) < 18 else None
+        )
+        self.open_patient(patient.key if patient else None)
+        return patient
+
+    @staticmethod
+    def open_patient(key: int | None) -> None:
+        st.session_state["patient"] = key
+        if key is None:
+            st.query_params.pop("patient", None)
+        elif st.query_params.get("patient") != str(key):
+            st.query_params["patient"] = str(key)
+
+    def visit(self, patient: Patient) -> Visit:
+        """The visit that the user chose, else the latest."""
+        chosen = [visit for visit in patient.visits if visit.key == st.session_state.get("visit")]
+        return chosen[0] if chosen else patient.history[-1]
+
+    def assessment(self, patient: Patient) -> Assessment:
+        visit = self.visit(patient)
+        return self.remembered("assessment", visit.key, lambda: assess(self.model, patient, visit))
+
+    def remembered(self, name: str, depends_on: Hashable, compute: Callable[[], T]) -> T:
+        """Keep a result until it, the model or the workspace changes.
+
+        It is kept in this user's session. Streamlit's caches are shared by all users.
+        """
+        return remembered(
+            name, (depends_on, self.model_id, self.workspace.database.revision), compute
+        )
+
+
+def remembered(name: str, depends_on: Hashable, compute: Callable[[], T]) -> T:
+    slot = f"remembered {name}"
+    if slot not in st.session_state or st.session_state[slot][0] != depends_on:
+        st.session_state[slot] = depends_on, compute()
+    return st.session_state[slot][1]
+
+
+def announce(message: str) -> None:
+    """Show this at the top of whichever page runs next."""
+    st.session_state["announcement"] = message

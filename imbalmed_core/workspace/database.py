@@ -1,0 +1,103 @@
+"""The workspace's SQLite file, and its format."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import platformdirs
+
+from imbalmed_core.errors import InputError
+
+# Entry n turns format n into format n + 1. Released entries never change.
+_MIGRATIONS = [
+    [
+        "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+        "CREATE TABLE models (id TEXT PRIMARY KEY, title TEXT NOT NULL, file BLOB NOT NULL)",
+        # AUTOINCREMENT, so that a link to a deleted patient never opens another.
+        """CREATE TABLE patients (
+            key INTEGER PRIMARY KEY AUTOINCREMENT,
+            collection TEXT NOT NULL,
+            patient_id TEXT NOT NULL,
+            name TEXT NOT NULL,
+            simulated INTEGER NOT NULL,
+            UNIQUE (collection, patient_id, simulated))""",
+        """CREATE TABLE visits (
+            key INTEGER PRIMARY KEY AUTOINCREMENT,
+            patient INTEGER NOT NULL REFERENCES patients ON DELETE CASCADE,
+            date TEXT NOT NULL,
+            time REAL,
+            setting TEXT NOT NULL,
+            died INTEGER NOT NULL,
+            entries TEXT NOT NULL)""",
+        "CREATE INDEX visits_of_patient ON visits (patient)",
+        """CREATE TABLE scans (
+            key INTEGER PRIMARY KEY AUTOINCREMENT,
+            patient INTEGER NOT NULL REFERENCES patients ON DELETE CASCADE,
+            label TEXT NOT NULL,
+            date TEXT NOT NULL,
+            nifti BLOB NOT NULL)""",
+    ]
+]
+
+
+class Database:
+    def __init__(self, folder: Path | None = None) -> None:
+        home = os.environ.get("IMBALMED_HOME") or platformdirs.user_data_dir("imbalmed", False)
+        self.path = Path(folder or home) / "workspace.sqlite"
+        with self.reading() as connection:
+            version = connection.execute("PRAGMA user_version").fetchone()[0]
+        if version > len(_MIGRATIONS):
+            raise InputError(f"{self.path} was written by a newer IMBALMED. Upgrade to open it.")
+        if version < len(_MIGRATIONS):
+            self._migrate()
+
+    def _migrate(self) -> None:
+        with self.writing() as connection:
+            version = connection.execute("PRAGMA user_version").fetchone()[0]
+            for statements in _MIGRATIONS[version:]:
+                for statement in statements:
+                    connection.execute(statement)
+            connection.execute(f"PRAGMA user_version = {len(_MIGRATIONS)}")
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        try:
+            if not self.path.exists():
+                self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self.path.touch(mode=0o600)
+            with closing(sqlite3.connect(self.path, 60, isolation_level=None)) as connection:
+                connection.execute("PRAGMA foreign_keys = ON")
+                connection.execute("PRAGMA secure_delete = ON")
+                yield connection
+        except (OSError, sqlite3.DatabaseError) as error:
+            raise InputError(
+                f"The workspace {self.path} cannot be used: {error}. Nothing was changed. Check "
+                "the disk's space and the folder's permissions, or set IMBALMED_HOME."
+            ) from error
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """A transaction: all of it is stored, or none."""
+        with self.reading() as connection, connection:
+            connection.execute("BEGIN IMMEDIATE")
+            yield connection
+            connection.execute(
+                "INSERT INTO settings VALUES ('revision', 1) "
+                "ON CONFLICT DO UPDATE SET value = value + 1"
+            )
+
+    def setting(self, name: str) -> str | None:
+        with self.reading() as connection:
+            row = connection.execute("SELECT value FROM settings WHERE name = ?", [name]).fetchone()
+        return row[0] if row else None
+
+    def set_setting(self, name: str, value: str) -> None:
+        with self.writing() as connection:
+            connection.execute("REPLACE INTO settings VALUES (?, ?)", [name, value])
+
+    @property
+    def revision(self) -> str | None:
+        """Changes with every write, so that pages know when to compute again."""
+        return self.setting("revision")

@@ -1,0 +1,63 @@
+"""The models to choose from: the bundled ones, and those stored in the workspace."""
+
+from functools import cache, lru_cache
+
+from imbalmed_core.errors import InputError
+from imbalmed_core.files import File
+from imbalmed_core.risk.model import RiskModel
+from imbalmed_core.risk.model_file import bundled_paths
+from imbalmed_core.workspace.database import Database
+
+DEMO = "demo"
+
+
+@cache
+def bundled() -> dict[str, RiskModel]:
+    """By name rather than by fingerprint, so that a choice outlasts an upgrade."""
+    return {name: RiskModel.load(path) for name, path in bundled_paths().items()}
+
+
+@lru_cache(maxsize=8)
+def _opened(data: bytes) -> RiskModel:
+    return RiskModel.load(File("The stored model", data))
+
+
+class Models:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def titles(self) -> dict[str, str]:
+        with self._database.reading() as connection:
+            stored = dict(connection.execute("SELECT id, title FROM models ORDER BY rowid"))
+        titles = {name: model.trained.title for name, model in bundled().items()} | stored
+        repeated = [title for title in stored.values() if list(titles.values()).count(title) > 1]
+        return titles | {id: f"{t} ({id[:6]})" for id, t in stored.items() if t in repeated}
+
+    def get(self, id: str) -> RiskModel:
+        if id in bundled():
+            return bundled()[id]
+        with self._database.reading() as connection:
+            row = connection.execute("SELECT file FROM models WHERE id = ?", [id]).fetchone()
+        if row is None:
+            raise InputError("This model has been deleted. Choose another.")
+        return _opened(row[0])
+
+    def add(self, model: RiskModel) -> str:
+        with self._database.writing() as connection:
+            connection.execute(
+                "INSERT OR IGNORE INTO models VALUES (?, ?, ?)",
+                [model.id, model.trained.title, model.to_bytes()],
+            )
+        return model.id
+
+    def delete(self, id: str) -> None:
+        with self._database.writing() as connection:
+            connection.execute("DELETE FROM models WHERE id = ?", [id])
+            connection.execute("DELETE FROM settings WHERE name = 'model' AND value = ?", [id])
+
+    @property
+    def chosen(self) -> str:
+        return self._database.setting("model") or DEMO
+
+    def choose(self, id: str) -> None:
+        self._database.set_setting("model", id)

@@ -1,0 +1,78 @@
+"""What each modality says alone, for the open patient and for the cohort."""
+
+import pandas as pd
+import streamlit as st
+
+from imbalmed_core.figures import patient as figures
+from imbalmed_core.figures.accuracy import combinations
+from imbalmed_core.palette import FUSED, modality_colours
+from imbalmed_core.phrases import percent
+from imbalmed_core.ui import patient as widgets
+from imbalmed_core.ui.session import Session
+from imbalmed_core.ui.text import chart, table
+
+session = Session()
+model, patient = session.model, session.patient
+assessment = session.assessment(patient) if patient else None
+if assessment is None:
+    st.title("Modalities")
+    widgets.no_patient("what each modality says about them")
+else:
+    widgets.header(assessment)
+    if not assessment.risks:
+        widgets.no_risk(assessment)
+
+if assessment and (risks := assessment.risks):
+    st.subheader("Each modality alone, and all together")
+    curves, numbers = st.columns(2, gap="large", vertical_alignment="center")
+    with curves:
+        chart(figures.modality_curves(assessment), "Each modality's own risk over time")
+    with numbers:
+        rows = [
+            [each.label, *(percent(each.alone[h]) if each.alone else "–" for h in risks)]
+            for each in assessment.modalities
+        ]
+        rows.append(["All together", *(percent(risk.value) for risk in risks.values())])
+        table(
+            pd.DataFrame(rows, columns=["Risk within", *(f"{h} months" for h in risks)]),
+            colours=[*(each.colour for each in assessment.modalities), FUSED],
+        )
+        st.caption(
+            "A modality's own risk is what the model says knowing only that modality, and the "
+            "diagnosis if it uses one. A dash means that none of its tests was done."
+        )
+
+    horizon = widgets.horizon_choice(list(risks), assessment.usual_horizon)
+    shares, experts = st.columns(2, gap="large")
+    with shares:
+        st.subheader("Each modality's share")
+        chart(figures.modality_shares(assessment, horizon), "What each modality adds to the risk")
+        st.caption(
+            f"Together they take the average for {assessment.peers}, {risks[horizon].base:.1%}, "
+            f"to this patient's {risks[horizon].value:.1%}."
+        )
+    if (score := assessment.paper_score(horizon)) is not None:
+        with experts:
+            st.subheader("IMBALMED's experts")
+            chart(figures.expert_spread(assessment, horizon), "The score of each expert")
+            st.caption(
+                f"Each dot is an expert trained at another class balance. Their mean, {score:.2f} "
+                "(dotted), is the paper's score. It supposes that half of all people develop "
+                "dementia, so it is not a risk, and the spread is not an interval."
+            )
+
+st.subheader("How well each modality and combination predicts")
+if model.facts and model.facts.combinations:
+    horizons = list(model.facts.combinations[0].auc)
+    horizon = widgets.horizon_choice(horizons, horizons[-1], key="cohort horizon")
+    colours = modality_colours(model.trained.ensemble.modalities)
+    chart(combinations(model.facts.combinations, horizon, colours), "AUC by what is known")
+    st.caption(
+        "Cross-validated on the training cohort, where not everyone had every test."
+        + " All rows know the baseline diagnosis, so compare them with 'Diagnosis alone'."
+        * (len(model.trained.contexts) > 1)
+    )
+else:
+    st.info(
+        "This model has no cross-validated risks to compare. Choose one trained with follow-up."
+    )

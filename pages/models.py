@@ -1,0 +1,61 @@
+"""Reading, training, importing and exporting models."""
+
+import streamlit as st
+
+from imbalmed_core.report.card import model_card
+from imbalmed_core.risk.model import RiskModel
+from imbalmed_core.risk.model_file import SUFFIX
+from imbalmed_core.ui import uploads
+from imbalmed_core.ui.model_facts import model_facts
+from imbalmed_core.ui.model_training import model_training
+from imbalmed_core.ui.session import Session, announce
+from imbalmed_core.ui.text import plain, showing_errors
+from imbalmed_core.workspace.models import bundled
+
+session = Session()
+model, models = session.model, session.workspace.models
+st.title("Models")
+# A new key for each model brings the first tab back to the front.
+in_use, everything, training = st.tabs(
+    ["Model in use", "Choose or import", "Train a model"], key=f"tabs {session.model_id}"
+)
+
+with in_use:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.subheader(plain(model.trained.title), width="stretch")
+        for label, write, suffix in (
+            ("Export model", model.to_bytes, SUFFIX),
+            ("Model card", lambda: model_card(model), ".md"),
+        ):
+            name = f"model_{model.id}{suffix}"
+            st.download_button(label, write, name, icon=":material/download:", on_click="ignore")
+    model_facts(model)
+
+with everything:
+    for id, title in models.titles().items():
+        with st.container(horizontal=True, border=True, vertical_alignment="center"):
+            origin = "Comes with IMBALMED" if id in bundled() else "In this workspace"
+            st.markdown(f"**{plain(title)}** · {origin}", width="stretch")
+            if id not in bundled():
+                with st.popover("Delete", key=f"delete {id}"):
+                    if st.button("Delete this model for good", key=f"really {id}"):
+                        models.delete(id)
+                        st.rerun()
+            is_chosen = id == session.model_id
+            st.button(
+                "In use" if is_chosen else "Use",
+                key=f"use {id}",
+                disabled=is_chosen,
+                on_click=session.choose_model,
+                args=(id,),
+                width=90,
+            )
+    if upload := st.file_uploader("Import a model file", key=uploads.uploader_key("model")):
+        with showing_errors():
+            session.choose_model(models.add(RiskModel.load(uploads.as_file(upload))))
+            uploads.clear_uploaders()
+            announce("The model is imported, and in use.")
+            st.rerun()
+
+with training:
+    model_training(session)

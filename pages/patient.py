@@ -1,0 +1,85 @@
+"""One patient's risk, and the reasons for it."""
+
+import streamlit as st
+
+from imbalmed_core.figures import patient as figures
+from imbalmed_core.phrases import OUTCOME_LABELS
+from imbalmed_core.report.pdf import patient_report
+from imbalmed_core.risk.description import caution
+from imbalmed_core.services.exports import report_name
+from imbalmed_core.ui import patient as widgets
+from imbalmed_core.ui.session import Session, announce
+from imbalmed_core.ui.text import chart, plain, showing_errors
+
+session = Session()
+model, patient = session.model, session.patient
+if patient is None or patient.key is None:
+    st.title("Patient")
+    widgets.no_patient("their risk of dementia and the reasons for it")
+    st.stop()
+assessment, visit = session.assessment(patient), session.visit(patient)
+
+who, actions = st.columns([5, 4], vertical_alignment="center")
+with who:
+    widgets.header(assessment)
+
+horizon = None
+if assessment.risks:
+    if weak := caution(model):
+        st.warning(weak, icon=":material/warning:")
+    st.subheader(f"Risk of {OUTCOME_LABELS[model.trained.spec.outcome.cause]}")
+    widgets.risk_cards(assessment)
+    if assessment.notes:
+        st.info(plain(assessment.notes), icon=":material/info:")
+    curve, people = st.columns([8, 5], gap="large")
+    with curve:
+        chart(figures.risk_curve(assessment), "The risk over time, beside the cohort's")
+    with people, st.container(horizontal_alignment="center"):
+        horizon = widgets.horizon_choice(list(assessment.risks), assessment.usual_horizon)
+        widgets.people_like_this(assessment, horizon)
+else:
+    widgets.no_risk(assessment)
+
+reasons, today = st.columns([8, 5], gap="large")
+if horizon:
+    with reasons:
+        st.subheader("Why")
+        chart(figures.waterfall(assessment, horizon), "What each result adds to the risk")
+        st.caption(
+            "What each result adds or takes away, in percentage points, in its modality's colour. "
+            "These are associations, not causes."
+        )
+if assessment.diagnoses:
+    with today if horizon else reasons:
+        st.subheader("What the results resemble today")
+        chart(figures.diagnosis_bars(assessment), "The probability of each diagnosis")
+        st.caption(
+            "From the test results alone; neither the recorded diagnosis nor the CDR is used."
+        )
+
+st.subheader("Inputs")
+widgets.inputs(assessment, visit, horizon)
+
+with st.popover("Delete this patient", icon=":material/delete:"):
+    st.write("Their visits and scans go too. This cannot be undone.")
+    if st.button("Delete for good", type="primary"):
+        session.workspace.patients.delete(patient.key)
+        session.open_patient(None)
+        announce("The patient is deleted.")
+        st.switch_page("pages/patients.py")
+
+# Filled last, so that the risks need not wait for the PDF.
+with actions.container(horizontal=True, horizontal_alignment="right"):
+    widgets.visit_choice(session, patient)
+    if st.button("Correct", icon=":material/edit:"):
+        st.session_state["correcting"] = patient.key
+        st.switch_page("pages/data.py")
+    with showing_errors():
+        st.download_button(
+            "PDF report",
+            session.remembered("report", visit.key, lambda: patient_report(model, assessment)),
+            report_name(patient.patient_id),
+            type="primary",
+            icon=":material/picture_as_pdf:",
+            on_click="ignore",
+        )

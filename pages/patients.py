@@ -1,0 +1,88 @@
+"""The list of patients."""
+
+import streamlit as st
+
+from imbalmed_core.cohort.cohort import HORIZONS
+from imbalmed_core.palette import FUSED
+from imbalmed_core.phrases import DIAGNOSIS_LABELS, count
+from imbalmed_core.services import exports
+from imbalmed_core.services.workspace import filtered, latest_visits, patient_list
+from imbalmed_core.ui.session import Session
+from imbalmed_core.ui.text import progress_bar
+
+session = Session()
+model, workspace = session.model, session.workspace
+st.title("Patients")
+collections = workspace.patients.collections()
+if not collections:
+    st.info("There are no patients yet. Upload a file, or type one in.", icon=":material/groups:")
+    st.page_link("pages/data.py", label="Add patients", icon=":material/upload_file:")
+    st.stop()
+with st.spinner("Scoring patients"):
+    everyone = session.remembered(
+        "list", None, lambda: patient_list(model, workspace.patients.all())
+    )
+
+if just_added := st.session_state.pop("collection to show", None):
+    st.session_state["collection"] = just_added
+columns = st.columns([3, 2, 2, 2])
+search = columns[0].text_input("Search", placeholder="Name or ID", icon=":material/search:")
+diagnosis = columns[1].selectbox(
+    "Diagnosis", list(DIAGNOSIS_LABELS), None, DIAGNOSIS_LABELS.__getitem__, placeholder="Any"
+)
+collection = columns[2].selectbox(
+    "Collection", list(collections), None, placeholder="All", key="collection"
+)
+last = max(model.trained.horizons, default=HORIZONS[-1])
+least = columns[3].slider(f"Risk at {last} months, at least", 0, 100, 0, 5, format="%d%%")
+shown = filtered(everyone, search, diagnosis, collection, last, least / 100)
+if shown.empty:
+    st.info("No patient matches. Clear the search or a filter.", icon=":material/search_off:")
+    st.stop()
+
+risks = {f"risk_{horizon}": f"{horizon} months" for horizon in HORIZONS}
+labels = {"patient_id": "ID", "name": "Name", "age": "Age", "sex": "Sex", "diagnosis": "Diagnosis"}
+labels |= {"visit_date": "Visit", **risks, "notes": "Notes"}
+if len(collections) > 1:
+    labels["collection"] = "Collection"
+st.caption(
+    f"{count(len(shown), 'patient')}, with the risk of dementia at their latest visit. Click a "
+    "patient to open them, or a heading to sort."
+)
+clicked = st.dataframe(
+    shown[list(labels)].assign(**{name: 100 * shown[name] for name in risks}),
+    height=min(36 * len(shown) + 38, 560),
+    hide_index=True,
+    placeholder="",
+    column_config=labels
+    | {
+        name: st.column_config.ProgressColumn(
+            label, format="%.1f%%", min_value=0, max_value=100, color=FUSED, width=118
+        )
+        for name, label in risks.items()
+    },
+    on_select="rerun",
+    selection_mode="single-cell",
+    lazy=False,
+)
+if clicked.selection.cells:
+    session.open_patient(int(shown.index[clicked.selection.cells[0][0]]))
+    st.switch_page("pages/patient.py")
+
+with st.container(horizontal=True):
+    st.download_button(
+        "Export as CSV",
+        lambda: exports.csv_bytes(shown),
+        "patients.csv",
+        icon=":material/download:",
+        on_click="ignore",
+    )
+    if st.button(f"Make {count(len(shown), 'PDF report')}", icon=":material/picture_as_pdf:"):
+        patients = [each for each in workspace.patients.all() if each.key in shown.index]
+        with progress_bar() as progress:
+            packed = exports.zipped(
+                exports.reports(model, latest_visits(model, patients), progress)
+            )
+        st.download_button(
+            "Save the reports", packed, "reports.zip", type="primary", on_click="ignore"
+        )
