@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 RESEARCH_USE = "For research use only. This is not a medical device."
-SIMULATED = "Simulated data: this is a demonstration, and no number here describes a real person."
+SIMULATED = "Simulated data. This is a demonstration, and its risks describe no real person."
 
 DIAGNOSIS_LABELS = {
     "CN": "Cognitively normal",

@@ -11,6 +11,7 @@ from imbalmed_core.services.workspace import explain_stored, visits_for
 from imbalmed_core.ui.patient import called
 from imbalmed_core.ui.session import Session
 from imbalmed_core.ui.text import chart, plain, progress_bar
+from imbalmed_core.workspace.records import DIAGNOSIS
 
 SYNTHETIC, STORED = "Synthetic people like the training cohort", "Stored patients"
 
@@ -46,6 +47,9 @@ if summary is None:
     st.info("This model scores none of the stored patients. Add some, or use the synthetic people.")
     st.stop()
 groups = [name for name in DIAGNOSIS_LABELS if (summary.diagnoses == name).any()]
+# Effects on a risk scale with it, so the open patient is best seen among their like.
+like = session.visit(patient).value(DIAGNOSIS) if patient and not of_diagnosis else None
+st.session_state.setdefault(key := f"group {like} {groups}", like if like in groups else None)
 group = columns[2].selectbox(
     "With the diagnosis",
     groups,
@@ -53,6 +57,7 @@ group = columns[2].selectbox(
     DIAGNOSIS_LABELS.__getitem__,
     placeholder="Any",
     disabled=len(groups) < 2,
+    key=key,
 )
 rows = (summary.diagnoses == group) | (group is None)
 people = shap_plots.Points(summary.values[rows], summary.contributions[output][rows])
@@ -71,14 +76,10 @@ if patient:
     about_patient = f"Diamonds mark {plain(called(patient))}."
     if own is None:
         about_patient = "The open patient has no such result, so is not marked."
-whom = (
-    "synthetic people, drawn from the model's summary of its cohort" if source == SYNTHETIC else ""
-)
-st.caption(
-    f"SHAP values of {rows.sum()} {whom}. {about_patient}"
-    if whom
-    else f"SHAP values of {count(rows.sum(), 'stored patient')}. {about_patient}"
-)
+whom = count(rows.sum(), "stored patient")
+if source == SYNTHETIC:
+    whom = f"{rows.sum()} synthetic people, drawn from the model's summary of its cohort"
+st.caption(f"SHAP values of {whom}. {about_patient}")
 
 effect = f"Effect on the {'probability' if of_diagnosis else 'risk'} (percentage points)"
 colours = modality_colours(trained.ensemble.modalities)

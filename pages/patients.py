@@ -43,7 +43,8 @@ if shown.empty:
 risks = {f"risk_{horizon}": f"{horizon} months" for horizon in HORIZONS}
 labels = {"patient_id": "ID", "name": "Name", "age": "Age", "sex": "Sex", "diagnosis": "Diagnosis"}
 labels |= {"visit_date": "Visit", **risks, "notes": "Notes"}
-if len(collections) > 1:
+labels = {name: label for name, label in labels.items() if shown[name].ne("").any()}
+if len(collections) > 1 and not collection:
     labels["collection"] = "Collection"
 st.caption(
     f"{count(len(shown), 'patient')}, with the risk of dementia at their latest visit. Click a "
@@ -55,9 +56,10 @@ clicked = st.dataframe(
     hide_index=True,
     placeholder="",
     column_config=labels
+    | {"notes": st.column_config.TextColumn("Notes", width=420)}
     | {
         name: st.column_config.ProgressColumn(
-            label, format="%.1f%%", min_value=0, max_value=100, color=FUSED, width=118
+            label, format="%.1f%%", min_value=0, max_value=100, color=FUSED, width=112
         )
         for name, label in risks.items()
     },

@@ -119,7 +119,10 @@ def _best_header(
 ) -> tuple[int, int]:
     """Which of several readings of a file has the likeliest header, and in which row."""
     scores = {
-        (reading, number): (sum(key(cell) in expected for cell in row), sum(map(bool, row)))
+        (reading, number): (
+            sum(key(cell) in expected for cell in row),
+            sum(map(bool, map(key, row))),
+        )
         for reading, rows in enumerate(candidates)
         for number, row in enumerate(rows[:_HEADER_SEARCH_ROWS])
     }
@@ -186,7 +189,7 @@ def _read_excel(file: File, expected: Collection[str]) -> pd.DataFrame:
         if zipfile.is_zipfile(io.BytesIO(file.data)):
             parts = zipfile.ZipFile(io.BytesIO(file.data)).infolist()
             _check_unpacked_size(file.name, sum(part.file_size for part in parts))
-        book = CalamineWorkbook.from_filelike(io.BytesIO(file.data))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(file.data), load_merged_cells=False)
         sheets = [
             [list(map(_excel_text, row)) for row in sheet.to_python(skip_empty_area=False)]
             for sheet in map(book.get_sheet_by_name, book.sheet_names)

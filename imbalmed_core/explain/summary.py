@@ -43,7 +43,10 @@ def summarise_synthetic(model: RiskModel, *, of_diagnosis: bool) -> Summary:
     ensemble, facts, rng = model.trained.ensemble, model.facts, np.random.default_rng(0)
     predictor = ensemble.stages[0] if of_diagnosis else ensemble.risks[0]
     sizes = np.array([facts.diagnoses.get(name, 1) if facts else 1 for name in predictor.groups])
-    diagnoses = np.repeat(list(predictor.groups), 1 + _MOST_PEOPLE * sizes // sizes.sum())
+    diagnoses = np.repeat(
+        list(predictor.groups),
+        np.maximum(10, (_MOST_PEOPLE * sizes / sizes.sum()).round()).astype(int),
+    )
     z = np.vstack(
         [
             _draw(group.population, np.count_nonzero(diagnoses == name), rng)

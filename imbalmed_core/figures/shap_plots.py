@@ -64,8 +64,7 @@ def _colour_bar(title: str, low: str = "Low", high: str = "High") -> dict[str, A
 def _swarm(x: pd.Series, width: float) -> pd.Series:
     """Offsets that stack neighbouring points outwards from their row's line."""
     turn = x.groupby((x / width).round()).cumcount()
-    offsets = (turn + 1) // 2 * np.where(turn % 2, 1, -1)
-    return offsets * min(0.09, 0.38 / max(1, offsets.abs().max()))
+    return 0.38 * np.tanh((turn + 1) // 2 / 3.5) * np.where(turn % 2, 1, -1)
 
 
 def beeswarm(

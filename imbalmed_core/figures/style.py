@@ -26,6 +26,7 @@ def figure(
     **layout: Any,
 ) -> go.Figure:
     axis = {"gridcolor": palette.GRID, "zeroline": False, "automargin": True, "fixedrange": True}
+    axis["ticklabelstandoff"] = 6
     common = {
         # Plotly's own template would be sent, and parsed, with every figure.
         "template": "none",
@@ -42,14 +43,14 @@ def figure(
 
 
 def titled(text: str, **axis: Any) -> dict[str, Any]:
-    return {"title": {"text": literal(text), "standoff": 10}} | axis
+    return {"title": {"text": literal(text), "standoff": 10, "font": {"size": 14}}} | axis
 
 
 def named_rows(labels: list[str]) -> dict[str, Any]:
     """A y axis with a row for each label, the first on top. Labels may repeat."""
     return {
         "tickvals": list(range(len(labels))),
-        "ticktext": [f"{literal(label)}  " for label in labels],
+        "ticktext": [literal(label) for label in labels],
         "range": [len(labels) - 0.4, -0.6],
         "showgrid": False,
     }

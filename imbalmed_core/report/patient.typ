@@ -89,9 +89,7 @@
 
 #text(19pt, fill: fused, weight: "bold")[Dementia risk report]
 #h(1fr) #aside(data.research_use)
-#v(-12pt)
-#line(length: 100%, stroke: 1pt + fused)
-#v(-2pt)
+#block(above: 9pt, below: 11pt, line(length: 100%, stroke: 1pt + fused))
 #grid(
   columns: (1fr, auto), column-gutter: 12pt, row-gutter: 7pt, align: (left + bottom, right + bottom),
   text(13pt, weight: "bold", if data.name == "" [Patient #data.patient_id] else { data.name }),

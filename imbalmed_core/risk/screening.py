@@ -20,17 +20,19 @@ def screened(cohort: Cohort, names: list[str], flags: np.ndarray, periods: Perio
         return names
     owners = pd.Series({name: cohort.variables[name].modality for name in names})
     residuals = fit_hazard(flags, periods, np.eye(flags.shape[1]) / GROUP_VARIANCE).residuals
+    people = cohort.visits["patient_id"]
     for modality in owners.value_counts().index:
         if len(owners) > MOST_INPUTS:
             numbers = cohort.values[owners.index[owners == modality]].select_dtypes("number")
-            owners = owners.drop(numbers.columns.difference(_chosen(numbers, residuals)))
+            owners = owners.drop(numbers.columns.difference(_chosen(numbers, residuals, people)))
     return list(owners.index)
 
 
-def _chosen(numbers: pd.DataFrame, residuals: np.ndarray) -> pd.Index:
+def _chosen(numbers: pd.DataFrame, residuals: np.ndarray, people: pd.Series) -> pd.Index:
     """Those that pass a score test (Benjamini-Hochberg), else the most variable."""
     ranks = numbers.rank()
-    products = (ranks - ranks.mean()).fillna(0).mul(residuals, axis=0)
+    # Summed by person first, since one person's rows are not independent evidence.
+    products = (ranks - ranks.mean()).fillna(0).mul(residuals, axis=0).groupby(people).sum()
     statistic = products.sum().abs() / np.sqrt((products**2).sum() + 1e-12)
     p_values = (2 * special.ndtr(-statistic)).sort_values()
     bars = _FALSE_DISCOVERY_RATE * np.arange(1, len(p_values) + 1) / len(p_values)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -41,7 +42,9 @@ class Workspace:
 
     def add_demo_patients(self) -> None:
         file = File("Simulated", simulate(_DEMO_PATIENTS, _DEMO_SEED).to_csv())
-        self.add_patients(read_cohort(file).baselines(), DEMO_COLLECTION)
+        first = read_cohort(file).baselines()
+        nameless = replace(first, visits=first.visits.assign(name="", died=False))
+        self.add_patients(nameless, DEMO_COLLECTION)
 
     def add_patients(self, cohort: Cohort, collection: str) -> Counter[str]:
         """Store all of a cohort or, if anything in it is wrong, none of it."""
@@ -105,14 +108,17 @@ def filtered(
     horizon: int,
     least_risk: float,
 ) -> pd.DataFrame:
-    """The patients whose name or ID holds every word of `search`, and who pass the filters."""
+    """The patients whose name or ID holds every word of `search`, and who pass the filters.
+
+    The highest risk at `horizon` comes first.
+    """
     keep = listing[f"risk_{horizon}"].fillna(0) >= least_risk
     for word in _searchable(pd.Series(search.split(), dtype=str)):
         names = _searchable(listing["patient_id"] + " " + listing["name"])
         keep &= names.str.contains(word, regex=False)
     for column, wanted in (("diagnosis", diagnosis), ("collection", collection)):
         keep &= listing[column] == wanted if wanted else True
-    return listing[keep]
+    return listing[keep].sort_values(f"risk_{horizon}", ascending=False, kind="stable")
 
 
 def _searchable(text: pd.Series) -> pd.Series:

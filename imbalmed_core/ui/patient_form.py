@@ -6,7 +6,13 @@ from collections.abc import Mapping
 import streamlit as st
 
 from imbalmed_core.cohort.variables import Variable
-from imbalmed_core.phrases import DIAGNOSIS_LABELS, SETTING_LABELS, modality_label, setting_label
+from imbalmed_core.phrases import (
+    DIAGNOSIS_LABELS,
+    SETTING_LABELS,
+    listed,
+    modality_label,
+    setting_label,
+)
 from imbalmed_core.services import entry
 from imbalmed_core.ui.patient import called
 from imbalmed_core.ui.session import Session, announce
@@ -125,11 +131,16 @@ def _method_fields(key: str, variables: list[Variable], visit: Visit) -> dict[st
     for (offered, method), own in sharing.items():
         options = [*dict.fromkeys(filter(None, [*offered, method, "Other"]))]
         chosen = st.selectbox(
-            plain(f"Method for {own[0].label}" + " and the like" * (len(own) > 1)),
+            plain(
+                f"Method of the {own[0].unit} values" if len(own) > 1 else f"{own[0].label}: method"
+            ),
             options,
             _position(options, method),
             placeholder="Not stated",
-            help="Methods differ in scale. A model uses only values measured as its own were.",
+            help=plain(
+                f"For {listed(each.label for each in own)}. Methods differ in scale, so a model "
+                "uses only values measured as its own were."
+            ),
             key=f"{key} {own[0].name}",
         )
         methods |= dict.fromkeys((each.name for each in own), chosen or "")

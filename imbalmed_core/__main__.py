@@ -1,0 +1,3 @@
+from imbalmed_core.cli.main import main
+
+main()

@@ -1,0 +1,115 @@
+"""A real server and a real Chromium, for the browser tests and the benchmarks."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import psutil
+from playwright.sync_api import expect, sync_playwright
+
+PAGES = ("Patients", "Patient", "Modalities", "Explanations", "Data", "Models")
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+expect.set_options(timeout=40_000)
+
+
+def listening_on(process):
+    """Waits for a server to start, and gives its addresses."""
+    for _ in range(1200):
+        if found := {tuple(c.laddr) for c in process.net_connections() if c.status == "LISTEN"}:
+            return found
+        time.sleep(0.05)
+    raise TimeoutError("the server did not start")
+
+
+@contextmanager
+def server(home, command=(sys.executable, "-m", "imbalmed_core", "serve", "--port")):
+    """Yields the address and the process. `command` is completed by the port."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    environment = os.environ | {"IMBALMED_HOME": str(home), "STREAMLIT_SERVER_HEADLESS": "true"}
+    process = psutil.Popen([*command, str(port)], env=environment, stdout=subprocess.DEVNULL)
+    try:
+        listening_on(process)
+        yield f"http://127.0.0.1:{port}", process
+    finally:
+        process.kill()
+        process.wait()
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM)
+        yield browser
+        browser.close()
+
+
+class Dashboard:
+    """What a user does, in a few words."""
+
+    def __init__(self, browser, address):
+        self.address = address
+        self.page = browser.new_page(viewport={"width": 1440, "height": 1000})
+        self.requests = []
+        self.page.on("request", lambda request: self.requests.append(request.url))
+
+    def open(self, path=""):
+        self.page.goto(f"{self.address}/{path}")
+        self.sees("For research use only")
+        self.settle()
+
+    def settle(self):
+        self.page.wait_for_timeout(350)
+        app = self.page.get_by_test_id("stApp")
+        expect(app).to_have_attribute("data-test-script-state", "notRunning")
+        expect(self.page.get_by_test_id("stException")).to_have_count(0)
+
+    def sees(self, text):
+        expect(self.page.get_by_text(text).filter(visible=True).first).to_be_visible()
+
+    def text(self):
+        return self.page.get_by_test_id("stMain").inner_text().replace("\u2060", "")
+
+    def go_to(self, title):
+        links = self.page.get_by_test_id("stSidebarNavLink")
+        links.filter(has=self.page.get_by_text(title, exact=True)).click()
+        self.settle()
+
+    def click(self, name, role="button"):
+        self.page.get_by_role(role, name=name).filter(visible=True).first.click()
+        self.settle()
+
+    def fill(self, label, value):
+        field = self.page.get_by_label(label, exact=True).filter(visible=True)
+        field.fill(str(value))
+        field.press("Tab")
+
+    def choose(self, label, option):
+        self.page.get_by_role("combobox", name=label).filter(visible=True).first.click()
+        self.page.get_by_role("option", name=option).first.click()
+        self.settle()
+
+    def upload(self, label, *paths):
+        uploader = self.page.get_by_test_id("stFileUploader").filter(has_text=label)
+        uploader.locator("input[type=file]").set_input_files(paths)
+        self.page.wait_for_timeout(500)
+        self.settle()
+
+    def download(self, name):
+        with self.page.expect_download() as download:
+            self.page.get_by_role("button", name=name).filter(visible=True).click()
+        return download.value.path().read_bytes()
+
+    def click_row(self, row):
+        grid = self.page.get_by_test_id("stDataFrame").first
+        expect(grid.locator("canvas").first).to_be_visible()
+        position = {"x": 30, "y": 50 + 33 * row}
+        # The grid is a canvas, which learns the cell from the pointer's movement.
+        grid.hover(position=position)
+        self.page.wait_for_timeout(500)
+        grid.click(position=position, delay=40)

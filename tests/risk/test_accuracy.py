@@ -1,0 +1,152 @@
+"""The risks are right: against known truth, and without leaks."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.linear_model import LogisticRegression
+
+from imbalmed_core import RiskModel, read_cohort
+from imbalmed_core.evaluation.follow_up import Periods, Status
+from imbalmed_core.evaluation.metrics import calibration_slope
+from imbalmed_core.risk.hazard import fit_hazard
+from imbalmed_core.risk.population import Population
+from tests.helpers import CLINIC_SPEC, RISKS, ROOT, clinic_table, knowing_only, read, real_data
+
+MODALITIES = ["assessment", "biospecimen", "imaging", "demographics"]
+
+
+def of_modality(cohort, modality):
+    return [name for name, each in cohort.variables.items() if each.modality == modality]
+
+
+def assert_calibrated(predicted, truth, slope_within):
+    known = predicted.notna() & truth.notna()
+    predicted, truth = predicted[known].to_numpy(), truth[known].to_numpy(float)
+    assert predicted.mean() == pytest.approx(truth.mean(), rel=0.1)
+    slope = calibration_slope(Status(truth, 1 - truth), predicted)
+    assert slope == pytest.approx(1, abs=slope_within)
+
+
+def test_risk_never_falls_and_lies_inside_its_interval(demo, unseen):
+    scored = demo.predict(unseen).dropna(subset="risk_48")
+    risk, low, high = (scored[[n + end for n in RISKS]].to_numpy() for end in ("", "_low", "_high"))
+    assert len(scored) > 0.99 * (unseen.visits["diagnosis"] != "AD").sum()
+    assert (np.diff([risk, low, high]) >= 0).all()
+    assert ((low > 0) & (low < risk) & (risk < high) & (high < 1)).all()
+
+
+@pytest.mark.parametrize("column", ["risk", *(f"{name}_risk" for name in MODALITIES)])
+def test_fused_and_unimodal_risks_are_calibrated(demo, simulation, unseen, column):
+    predictions = demo.predict(unseen)
+    for horizon in (12, 48):
+        truth = simulation.truth[f"true_risk_{horizon}"]
+        assert_calibrated(predictions[f"{column}_{horizon}"], truth, 0.12)
+
+
+def test_a_few_inputs_and_no_diagnosis_still_give_a_calibrated_risk(demo, simulation, unseen):
+    few = knowing_only(unseen, ["MMSE", "AGE", "Hippocampus"]).take(slice(None))
+    assert_calibrated(demo.predict(few)["risk_36"], simulation.truth["true_risk_36"], 0.15)
+    few.visits["diagnosis"] = ""
+    assert_calibrated(demo.predict(few)["risk_36"], simulation.truth["true_risk_36"], 0.2)
+
+
+def test_a_modalitys_own_risk_is_the_risk_knowing_only_it(demo, unseen):
+    some = unseen.take(np.arange(50))
+    alone = demo.predict(knowing_only(some, of_modality(some, "imaging")))
+    assert_allclose(alone["risk_24"], demo.predict(some)["imaging_risk_24"])
+
+
+def test_diagnosis_probabilities_are_calibrated_and_blind_to_the_diagnosis_and_cdr(demo, unseen):
+    columns = ["p_CN", "p_MCI", "p_AD"]
+    chances = demo.predict(unseen)[columns]
+    assert_allclose(chances.dropna().sum(axis=1), 1)
+    for name in ("CN", "MCI", "AD"):
+        assert_calibrated(chances[f"p_{name}"], unseen.visits["diagnosis"] == name, 0.15)
+    blind = knowing_only(unseen, unseen.values.columns.drop("CDRSB")).take(slice(None))
+    blind.visits["diagnosis"] = "MCI"
+    assert_allclose(demo.predict(blind)[columns], chances)
+
+
+def test_death_competes():
+    rng, table = np.random.default_rng(0), clinic_table(3000)
+    ends = rng.exponential([[1e9], [60], [30]], (3, len(table)))
+    table["follow_up"], table["status"] = ends.min(axis=0).round(3), ends.argmin(axis=0)
+    cohort = read(table, CLINIC_SPEC)
+    risks = RiskModel(cross_validate=False).fit(cohort).predict(cohort)[RISKS].mean()
+    # With constant hazards, the incidence is the cause's share of all who have left.
+    assert_allclose(risks, (1 - np.exp(-np.array([12, 24, 36, 48]) / 20)) / 3, atol=0.02)
+
+
+def test_noise_repeated_within_people_is_not_learned():
+    rng, table = np.random.default_rng(0), clinic_table(250)
+    table[["follow_up", "status"]] = table[["follow_up", "status"]].to_numpy()[rng.permutation(250)]
+    noise = pd.DataFrame(rng.normal(size=(250, 600)).round(3)).add_prefix("gene")
+    table = table.join(noise)
+    again = table.assign(follow_up=table["follow_up"] + 0.001)
+    cohort = read(pd.concat([table, again]), CLINIC_SPEC + 'genes = ["gene*"]')
+    model = RiskModel().fit(cohort)
+    assert model.facts.risk["all"][48].accuracy.auc == pytest.approx(0.5, abs=0.1)
+    assert model.predict(cohort)["risk_48"].std() < 0.06
+
+
+def test_the_same_seed_gives_the_same_file():
+    cohort = read(clinic_table(150), CLINIC_SPEC)
+    first, second = (RiskModel(cross_validate=False).fit(cohort).to_bytes() for _ in range(2))
+    assert first == second
+
+
+def test_hazard_regression_agrees_with_scikit_learn():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(500, 3))
+    y = rng.logistic(size=500) < x @ [1, -1, 0] - 1
+    ours = fit_hazard(x, Periods(np.ones((500, 1)), y[:, None] * 1.0), 2 * np.eye(3))
+    assert_allclose(ours.weights, LogisticRegression(C=0.5, tol=1e-9).fit(x, y).coef_[0], atol=2e-3)
+
+
+def test_gaps_are_filled_by_the_textbook_conditional_normal():
+    rng = np.random.default_rng(0)
+    covariance, mean = np.cov(rng.normal(size=(5, 9))), rng.normal(size=5)
+    z = np.where(rng.random((30, 5)) < 0.4, np.nan, rng.normal(size=(30, 5)))
+    weights = rng.normal(size=(5, 2))
+    filled, belief = Population(mean=mean, covariance=covariance).complete(z, weights)
+    for row, own, doubt in zip(z, filled, belief.covariance, strict=True):
+        seen = ~np.isnan(row)
+        gain = covariance[:, seen] @ np.linalg.inv(covariance[seen][:, seen])
+        assert_allclose(own, mean + gain @ (row - mean)[seen], atol=1e-9)
+        assert_allclose(
+            doubt, weights.T @ (covariance - gain @ covariance[seen]) @ weights, atol=1e-9
+        )
+
+
+@pytest.mark.parametrize(
+    ("name", "data"), [("paquid", "paquid.csv"), ("mci", "GSE150693_series_matrix.txt.gz")]
+)
+def test_a_bundled_model_is_what_its_data_and_spec_give(name, data):
+    path, bundled = real_data(f"cohorts/{data}"), RiskModel.load(name)
+    cohort = read_cohort(path, ROOT / f"models/{name}.toml")
+    rebuilt = RiskModel(cross_validate=False).fit(cohort).predict(cohort)[RISKS]
+    assert rebuilt["risk_48"].count() > 190
+    assert_allclose(bundled.predict(bundled.read(path))[RISKS], rebuilt, atol=0.005)
+
+
+@pytest.mark.slow
+def test_intervals_cover_about_ninety_percent_of_true_risks():
+    covered = []
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=(1000, 6))
+        rate = np.exp(x @ [0.6, -0.4, 0.3, 0, 0.3, 0] - 5)
+        ends = np.stack([rng.uniform(30, 90, 1000), rng.exponential(1 / rate)])
+        table = pd.DataFrame(x.round(4), columns=["a1", "a2", "a3", "b1", "b2", "b3"])
+        table = table.assign(months=ends.min(axis=0).round(3), event=ends.argmin(axis=0))
+        spec = '[outcome]\nmonths="months"\nevent="event"\n[modalities]\na=["a?"]\nb=["b?"]'
+        cohort = read(table, spec)
+        model = RiskModel(cross_validate=False).fit(cohort.take(np.arange(700)))
+        found = model.predict(cohort.take(np.arange(700, 1000)))
+        for horizon in (12, 48):
+            truth = pd.Series(1 - np.exp(-rate[700:] * horizon))
+            covered.append(
+                truth.between(found[f"risk_{horizon}_low"], found[f"risk_{horizon}_high"])
+            )
+    assert 0.85 < np.mean(covered) < 0.95

@@ -1,0 +1,74 @@
+import io
+import json
+import re
+import zipfile
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pandas.testing import assert_frame_equal
+
+from imbalmed_core import InputError, RiskModel
+from imbalmed_core.files import File
+from imbalmed_core.report.card import model_card
+from tests.helpers import CLINIC_SPEC, ROOT, clinic_table, csv_file, read
+
+
+def document(model):
+    return zipfile.ZipFile(io.BytesIO(model.to_bytes())).read("model.json").decode()
+
+
+def edited(model, change):
+    content, packed = json.loads(document(model)), io.BytesIO()
+    change(content)
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr("model.json", json.dumps(content))
+    return File("edited.imbalmed", packed.getvalue())
+
+
+def test_a_saved_model_predicts_the_same_and_remembers_its_spec(clinic_model, tmp_path):
+    clinic_model.save(tmp_path / "m.imbalmed")
+    loaded, table = RiskModel.load(tmp_path / "m.imbalmed"), clinic_table(30, seed=1)
+    new_patients = loaded.read(csv_file(table.drop(columns=["follow_up", "status"])))
+    assert_frame_equal(loaded.predict(new_patients), clinic_model.predict(read(table, CLINIC_SPEC)))
+
+
+def test_it_holds_nobodys_id_or_value_and_does_not_grow_with_the_cohort(clinic_model):
+    table, text = clinic_table(), document(clinic_model)
+    assert not set(re.findall(r'"(\d{4})"', text)) & set(table["patient"])
+    assert not set(map(float, re.findall(r"\d+\.\d{3,}", text))) & set(table["marker"])
+    larger = RiskModel().fit(read(clinic_table(2000), CLINIC_SPEC))
+    assert len(document(larger)) < 1.3 * len(text)
+
+
+@given(st.floats(0, 0.999), st.booleans())
+def test_a_damaged_file_is_refused_or_unharmed(clinic_model, place, is_cut):
+    data = bytearray(clinic_model.to_bytes())
+    position = int(place * len(data))
+    data[position] ^= 0xFF
+    try:
+        loaded = RiskModel.load(File("m", bytes(data[: position + 1] if is_cut else data)))
+    except InputError as error:
+        assert "damaged" in str(error)
+    else:
+        assert document(loaded) == document(clinic_model)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda model: model.update(format=99), "newer IMBALMED"),
+        (lambda model: model.pop("ensemble"), "damaged"),
+        (lambda model: model["ensemble"]["risks"][0]["weights"].pop(), "damaged"),
+    ],
+)
+def test_a_file_that_does_not_fit_together_is_refused(clinic_model, change, message):
+    with pytest.raises(InputError, match=message):
+        RiskModel.load(edited(clinic_model, change))
+
+
+@pytest.mark.parametrize("name", ["demo", "paquid", "mci"])
+def test_each_bundled_card_describes_its_model(name):
+    card = (ROOT / f"models/{name}.md").read_text(encoding="utf-8")
+    assert card == model_card(RiskModel.load(name))
+    assert ("discriminates weakly" in card) == (name == "mci")

@@ -1,0 +1,89 @@
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from imbalmed_core.cli.main import main
+from tests.helpers import CLINIC_SPEC, clinic_table
+
+
+@pytest.fixture
+def imbalmed(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    clinic_table().to_csv("clinic.csv", index=False)
+    (tmp_path / "spec.toml").write_text(CLINIC_SPEC)
+
+    def run(line, code=0):
+        monkeypatch.setattr(sys, "argv", ["imbalmed", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        printed = capsys.readouterr()
+        assert stop.value.code == code, printed.err
+        return printed.err if code else printed.out
+
+    return run
+
+
+def test_from_a_simulated_file_to_reports(imbalmed, tmp_path):
+    imbalmed("simulate --patients 300 --seed 4 --out cohort.csv --truth truth.csv")
+    assert "300 people" in imbalmed("inspect cohort.csv --out baselines.csv")
+    baselines = pd.read_csv("baselines.csv")
+    assert list(baselines)[:4] == ["patient_id", "diagnosis", "months", "event"]
+    assert "AUC" in imbalmed("train cohort.csv --out model --card card.md")
+
+    imbalmed("predict model baselines.csv --out risks.csv")
+    risks = pd.read_csv("risks.csv").merge(pd.read_csv("truth.csv"))
+    assert risks["risk_48"].corr(risks["true_risk_48"]) > 0.8
+
+    baselines.head(5).to_csv("five.csv", index=False)
+    imbalmed("explain model five.csv --out reasons.csv")
+    reasons = pd.read_csv("reasons.csv").query("horizon == 24").groupby("patient_id")
+    total = reasons["base"].first() + reasons["contribution"].sum()
+    assert_allclose(total, risks["risk_24"].head(5).dropna())
+
+    imbalmed("report model five.csv --out reports")
+    imbalmed("report model cohort.csv --patient 7 --out one.pdf")
+    assert len(list(tmp_path.glob("reports/*.pdf"))) == 5
+    assert (tmp_path / "one.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_impossible_cells_stop_training_unless_skipped(imbalmed):
+    clinic_table().replace({"MMSE": {23: 45}}).to_csv("typo.csv", index=False)
+    assert "--skip-bad-cells" in imbalmed("train typo.csv --spec spec.toml --out m", code=2)
+    assert "Left out" in imbalmed("train typo.csv --spec spec.toml --out m --skip-bad-cells")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("train absent.csv --out kept", "absent.csv cannot be read"),
+        ("train clinic.csv --out kept", "Describe its columns in a spec"),
+        ("train clinic.csv --spec clinic.csv --out kept", "not valid TOML"),
+        ("predict clinic.csv clinic.csv --out kept", "not an IMBALMED model file"),
+        ("predict mci fruit.csv --out kept", "none of the model's inputs"),
+        ("predict mci kept --out kept", "would be overwritten"),
+        ("predict mci clinic.csv --out kept/inside.csv", "cannot be written"),
+        ("report mci clinic.csv --patient nobody --out kept", "no patient with that ID"),
+        ("report mci clinic.csv --out kept.pdf", "Choose one with --patient"),
+        ("simulate --patients 0 --out kept", "Simulate 1 to"),
+    ],
+)
+def test_bad_input_gives_one_line_and_code_two_and_changes_nothing(
+    imbalmed, tmp_path, line, message
+):
+    (tmp_path / "kept").write_text("as it was")
+    (tmp_path / "fruit.csv").write_text("fruit,price\napple,3\n")
+    (error,) = imbalmed(line, code=2).splitlines()
+    assert message in error
+    assert (tmp_path / "kept").read_text() == "as it was"
+
+
+@pytest.mark.parametrize(
+    ("module", "heavy"),
+    [("cli.main", {"pandas", "numpy", "streamlit"}), ("risk.model", {"sklearn", "shap"})],
+)
+def test_heavy_libraries_load_only_when_needed(module, heavy):
+    code = f"import sys, imbalmed_core.{module}; print(*sys.modules)"
+    assert not heavy & set(subprocess.check_output([sys.executable, "-c", code], text=True).split())

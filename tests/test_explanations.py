@@ -1,0 +1,113 @@
+from dataclasses import replace
+from itertools import combinations
+from math import comb
+
+import numpy as np
+import pytest
+import shap
+from numpy.testing import assert_allclose
+
+from imbalmed_core.explain.assessment import assess_visits
+from imbalmed_core.explain.owen import explain_diagnosis, explain_risk
+from imbalmed_core.explain.summary import summarise_synthetic
+from tests.helpers import RISKS, knowing_only
+
+TESTS = ["MMSE", "ADAS11", "ADAS13", "ADASQ4", "RAVLT_immediate", "FAQ", "CDRSB", "LDELTOTAL"]
+TEAMS = [TESTS, ["APOE4", "PTAU"], ["PTMARRY", "AGE"]]
+ONE_TEAM = [[*TESTS, "TRABSCOR", "MOCA", "mPACCtrailsB", "RAVLT_learning"]]
+
+
+def game(model, unseen, teams, outputs):
+    """An MCI patient with these inputs, and the public prediction for every subset of them."""
+    names = [name for team in teams for name in team]
+    fits = unseen.values[names].notna().all(axis=1) & (unseen.visits["diagnosis"] == "MCI")
+    patient = knowing_only(unseen, names).take([(fits & (unseen.values["ADAS13"] > 24)).idxmax()])
+    copies = patient.take([0] * 2 ** len(names))
+    known = (np.arange(len(copies))[:, None] >> np.arange(len(names))) % 2 == 1
+    masked = replace(copies, values=copies.values.where(known))
+    worth = model.predict_visits(masked)[outputs].to_numpy(copy=True)
+    return names, model.trained.ensemble.usable_values(patient), worth
+
+
+def subsets(items):
+    """Each subset, with its Shapley weight."""
+    for size in range(len(items) + 1):
+        for subset in combinations(items, size):
+            yield subset, 1 / ((len(items) + 1) * comb(len(items), size))
+
+
+def brute_force(teams, names, worth):
+    bit = {name: 1 << position for position, name in enumerate(names)}
+    values = []
+    for team in teams:
+        for name in team:
+            values.append(0)
+            for others, outer in subsets([other for other in teams if other is not team]):
+                for mates, inner in subsets([mate for mate in team if mate != name]):
+                    given = sum(bit[each] for group in (*others, mates) for each in group)
+                    values[-1] += outer * inner * (worth[given + bit[name]] - worth[given])
+    return np.array(values)
+
+
+def contributions(explanation, names):
+    return explanation.contributions[0, [explanation.names.index(name) for name in names]]
+
+
+@pytest.mark.parametrize("teams", [TEAMS, ONE_TEAM])
+def test_risk_contributions_match_brute_force(demo, unseen, teams):
+    names, values, worth = game(demo, unseen, teams, RISKS)
+    explanation = explain_risk(*demo.trained.ensemble.risk_for("MCI"), values)
+    worth[0] = explanation.base  # With no input at all, the model declines to predict.
+    ours, exact = contributions(explanation, names), brute_force(teams, names, worth)
+    assert np.abs(exact).max() > 0.05
+    assert_allclose(ours, exact, atol=0.005)
+    assert_allclose(ours[: len(teams[0])].sum(0), exact[: len(teams[0])].sum(0), atol=1e-9)
+
+
+def test_diagnosis_contributions_match_brute_force(demo, unseen):
+    teams = [TESTS[:6], *TEAMS[1:]]
+    names, values, worth = game(demo, unseen, teams, ["p_CN", "p_MCI", "p_AD"])
+    explanation = explain_diagnosis(demo.trained.ensemble.stages, values)
+    worth[0] = explanation.base
+    assert_allclose(contributions(explanation, names), brute_force(teams, names, worth), atol=0.01)
+
+
+@pytest.mark.parametrize("teams", [ONE_TEAM, [["MMSE", "FAQ"], ["PTMARRY", "AGE"]]])
+def test_risk_contributions_match_shap_given_the_same_game(demo, unseen, teams):
+    names, values, worth = game(demo, unseen, teams, RISKS)
+    explanation = explain_risk(*demo.trained.ensemble.risk_for("MCI"), values)
+    worth[0] = explanation.base
+    # shap's Owen values need a binary tree of groups; within one group they are Shapley values.
+    tree = np.array([[0, 1, 1, 2], [2, 3, 1, 2], [4, 5, 2, 4]], float)
+    nothing = np.zeros((1, len(names)))
+    masker = shap.maskers.Partition(nothing, clustering=tree) if len(teams) > 1 else nothing
+    explainer = shap.ExactExplainer(
+        lambda known: worth[(known @ 2 ** np.arange(len(names))).astype(int)], masker
+    )
+    assert_allclose(contributions(explanation, names), explainer(nothing + 1).values[0], atol=0.005)
+
+
+def test_contributions_add_up_and_a_missing_test_adds_nothing(demo, unseen):
+    assessments = [each for each in assess_visits(demo, unseen.take(np.arange(25))) if each.risks]
+    assert len(assessments) > 15
+    for assessment in assessments:
+        for horizon, risk in assessment.risks.items():
+            shares = sum(modality.share(horizon) for modality in assessment.modalities)
+            last = assessment.steps(horizon, most=5)[-1]
+            assert_allclose([risk.base + shares, last.start + last.change], risk.value, atol=1e-9)
+        findings = [each for modality in assessment.modalities for each in modality.findings]
+        assert not any(any(each.contributions.values()) for each in findings if each.value is None)
+
+
+def test_the_base_is_the_risk_observed_for_that_diagnosis(demo, unseen):
+    mci = unseen.take([(unseen.visits["diagnosis"] == "MCI").idxmax()])
+    risk = next(assess_visits(demo, mci)).risks[36]
+    assert risk.base == pytest.approx(risk.cohort, abs=0.015)
+
+
+def test_synthetic_people_resemble_the_cohort_and_show_the_true_directions(demo, unseen):
+    summary = summarise_synthetic(demo, of_diagnosis=False)
+    real = unseen.values[unseen.visits["diagnosis"] != "AD"]
+    for name, direction in (("Hippocampus", -1), ("PTAU", 1)):
+        assert summary.values[name].median() == pytest.approx(real[name].median(), rel=0.05)
+        assert direction * summary.values[name].corr(summary.contributions[36][name]) > 0.5

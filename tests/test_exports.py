@@ -1,0 +1,102 @@
+import io
+from dataclasses import replace
+
+import openpyxl
+import pandas as pd
+import pypdf
+import pytest
+import typst
+from pandas.testing import assert_frame_equal
+
+from imbalmed_core import InputError, RiskModel, read_cohort
+from imbalmed_core.explain.assessment import assess_visits
+from imbalmed_core.files import File
+from imbalmed_core.phrases import percent
+from imbalmed_core.report.pdf import patient_report
+from imbalmed_core.services import exports, template
+from tests.helpers import csv_file
+
+
+@pytest.fixture(scope="module")
+def assessment(demo, unseen):
+    return next(assess_visits(demo, unseen.take([(unseen.visits["diagnosis"] == "MCI").idxmax()])))
+
+
+def pages(pdf):
+    return pypdf.PdfReader(io.BytesIO(pdf)).pages
+
+
+def text_of(pdf):
+    return " ".join(" ".join(page.extract_text() for page in pages(pdf)).split())
+
+
+def test_the_report_holds_the_assessments_numbers_as_text_and_vectors(demo, assessment):
+    pdf = patient_report(demo, assessment)
+    text = text_of(pdf)
+    assert len(pages(pdf)) in (2, 3)
+    assert all("SIMULATED DATA" in page.extract_text() and not page.images for page in pages(pdf))
+    assert text.count("not a medical device") == 1
+    for horizon, risk in assessment.risks.items():
+        assert f"Within {horizon} months {percent(risk.value)}" in text
+    for expected in (assessment.frequency(36), assessment.date, demo.id, "Hippocampal volume"):
+        assert expected in text
+
+
+@pytest.mark.parametrize(
+    "name", ['#read("x") *b* $x$ <b> @c \\ // --', "Ørjan Nguyễn", "Ελένη Иванова", "山田 花子"]
+)
+def test_a_name_appears_as_typed(demo, assessment, name):
+    if "山" in name and not any("CJK" in family for family in typst.Fonts().families()):
+        pytest.skip("no CJK font is installed")
+    assert name in text_of(patient_report(demo, replace(assessment, name=name)))
+
+
+def test_a_letter_without_a_font_is_refused_rather_than_dropped(demo, assessment):
+    with pytest.raises(InputError, match="no font"):
+        patient_report(demo, replace(assessment, name="A\U0003134a"))
+
+
+def test_a_report_without_a_risk_gives_the_reason(demo, unseen):
+    demented = unseen.take([(unseen.visits["diagnosis"] == "AD").idxmax()])
+    text = text_of(patient_report(demo, next(assess_visits(demo, demented))))
+    assert "Already has dementia" in text
+    assert "similar people" not in text
+
+
+def test_report_names_stay_in_their_folder_and_differ():
+    model = RiskModel.load("mci")
+    cohort = model.read(csv_file("id,dx,age\n../a,MCI,70\n./A,MCI,70\n"))
+    names = [file.name for file in exports.reports(model, cohort)]
+    assert names == ["report__a.pdf", "report__A_2.pdf"]
+
+
+def test_no_cell_becomes_a_formula_and_numbers_stay_numbers():
+    table = pd.DataFrame({"=h": ["=1+1", " @x"], "mixed": ["-2+3", -4.5], "n": [-1.5, 2]})
+    assert exports.csv_bytes(table).decode().split() == [
+        "'=h,mixed,n",
+        "'=1+1,'-2+3,-1.5",
+        "'",
+        "@x,-4.5,2",
+    ]
+
+
+def test_the_baseline_table_reads_back_to_the_same_predictions(demo, unseen):
+    some = unseen.take(list(range(60)))
+    file = File("baselines.csv", exports.csv_bytes(exports.baseline_table(some)))
+    for cohort in (read_cohort(file), demo.read(file)):
+        found, expected = (demo.predict(each).drop(columns="notes") for each in (cohort, some))
+        assert_frame_equal(found, expected)
+
+
+def test_a_filled_in_template_is_scored():
+    model = RiskModel.load("paquid")
+    book = openpyxl.load_workbook(io.BytesIO(template.excel_template(model)))
+    header = [cell.value for cell in book["Patients"][1]]
+    assert ",".join(header) == template.csv_template(model).decode().strip()
+    row = {"patient_id": "007", "setting": "community", "AGE": 82, "PTGENDER": "Male", "CEP": "No"}
+    book["Patients"].append([row.get(name) for name in header])
+    book.save(filled := io.BytesIO())
+    ours = model.predict(model.read(File("filled.xlsx", filled.getvalue())))
+    in_study_codes = model.read(csv_file("ID,age,male,CEP\n007,82,1,0\n"), "community")
+    assert ours["risk_48"].notna().all()
+    assert_frame_equal(ours, model.predict(in_study_codes))
