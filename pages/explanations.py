@@ -64,13 +64,11 @@ people = shap_plots.Points(summary.values[rows], summary.contributions[output][r
 
 marked, about_patient = None, "Open a patient to see them marked."
 if patient:
-    visit = session.visit(patient)
+    seen = patient, session.visit(patient)
     own = session.remembered(
         "marked",
-        (visit.key, of_diagnosis),
-        lambda: summarise_people(
-            model, visits_for(model, [(patient, visit)]), of_diagnosis=of_diagnosis
-        ),
+        (seen[1].key, of_diagnosis),
+        lambda: summarise_people(model, visits_for(model, [seen]), of_diagnosis=of_diagnosis),
     )
     marked = shap_plots.Points(own.values, own.contributions[output]) if own else None
     about_patient = f"Diamonds mark {plain(called(patient))}."

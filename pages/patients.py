@@ -50,7 +50,15 @@ st.caption(
     f"{count(len(shown), 'patient')}, with the risk of dementia at their latest visit. Click a "
     "patient to open them, or a heading to sort."
 )
-clicked = st.dataframe(
+
+
+def open_clicked() -> None:
+    for row, _ in st.session_state["patient list"].selection.cells:
+        session.open_patient(int(shown.index[row]))
+        st.session_state["next page"] = "pages/patient.py"
+
+
+st.dataframe(
     shown[list(labels)].assign(**{name: 100 * shown[name] for name in risks}),
     height=min(36 * len(shown) + 38, 560),
     hide_index=True,
@@ -63,13 +71,11 @@ clicked = st.dataframe(
         )
         for name, label in risks.items()
     },
-    on_select="rerun",
+    key="patient list",
+    on_select=open_clicked,
     selection_mode="single-cell",
     lazy=False,
 )
-if clicked.selection.cells:
-    session.open_patient(int(shown.index[clicked.selection.cells[0][0]]))
-    st.switch_page("pages/patient.py")
 
 with st.container(horizontal=True):
     st.download_button(

@@ -189,10 +189,12 @@ def _read_excel(file: File, expected: Collection[str]) -> pd.DataFrame:
         if zipfile.is_zipfile(io.BytesIO(file.data)):
             parts = zipfile.ZipFile(io.BytesIO(file.data)).infolist()
             _check_unpacked_size(file.name, sum(part.file_size for part in parts))
-        book = CalamineWorkbook.from_filelike(io.BytesIO(file.data), load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(file.data))
         sheets = [
             [list(map(_excel_text, row)) for row in sheet.to_python(skip_empty_area=False)]
-            for sheet in map(book.get_sheet_by_name, book.sheet_names)
+            for sheet in (
+                book.get_sheet_by_name(n, load_merged_cells=False) for n in book.sheet_names
+            )
         ]
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(

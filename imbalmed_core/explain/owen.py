@@ -69,7 +69,8 @@ class _Walk:
         order = np.argsort(turn, axis=1, kind="stable")
         # A Cholesky factor turns the columns into independent pieces of news, in that order.
         factors = np.linalg.cholesky(covariance[order[:, :, None], order[:, None, :]])
-        solved = np.linalg.solve(factors, np.hstack([covariance[:-2, -2:], surprises])[order])
+        sides = np.hstack([covariance[:-2, -2:], surprises])[order]
+        solved = _forward(factors, sides)
         effects, news = solved[..., :2], solved[..., 2:]
 
         def so_far(steps: np.ndarray) -> np.ndarray:
@@ -80,6 +81,15 @@ class _Walk:
         mean = self.start + expected[:, -2:] + so_far(news[..., None] * effects[:, :, None])
         doubt = covariance[-2:, -2:] - so_far(effects[..., None] * effects[:, :, None])
         return self.link(Belief(mean, doubt[:, :, None]))
+
+
+def _forward(factors: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    """Solve a stack of lower-triangular systems, all of them a row at a time."""
+    solved = np.empty_like(sides)
+    for row in range(sides.shape[1]):
+        known = factors[:, row, None, :row] @ solved[:, :row]
+        solved[:, row] = (sides[:, row] - known[:, 0]) / factors[:, row, row, None]
+    return solved
 
 
 def explain_risk(predictor: Predictor, group: str, values: pd.DataFrame) -> Explanation:
@@ -116,7 +126,7 @@ def _owen_values(
     rng, positions = np.random.default_rng(0), {name: i for i, name in enumerate(owners)}
     for modality, names in teams.items():
         others = [team for other, team in teams.items() if other != modality]
-        budget = min(max(250_000 / len(names) ** 2, 200), _MOST_STEPS / len(names) / len(values))
+        budget = min(max(250_000 / len(names) ** 2, 128), _MOST_STEPS / len(names) / len(values))
         for size in range(len(others) + 1):
             weight = 1 / (len(teams) * comb(len(others), size))
             for coalition in combinations(others, size):

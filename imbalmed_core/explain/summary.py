@@ -49,7 +49,7 @@ def summarise_synthetic(model: RiskModel, *, of_diagnosis: bool) -> Summary:
     )
     z = np.vstack(
         [
-            _draw(group.population, np.count_nonzero(diagnoses == name), rng)
+            _draw(group.population, int(np.sum(diagnoses == name)), rng)
             for name, group in predictor.groups.items()
         ]
     )

@@ -42,7 +42,8 @@ def combinations(
     """The AUC of each set of modalities, best first; a single modality in its own colour."""
     ranked = sorted(measured, key=lambda each: -each.auc[horizon])
     aucs = [each.auc[horizon] for each in ranked]
-    shades = {(name,): colour for name, colour in colours.items()} | {(): palette.COHORT}
+    shades: dict[tuple[str, ...], str] = {(): palette.COHORT}
+    shades |= {(name,): colour for name, colour in colours.items()}
     dots = {
         "type": "scatter",
         "mode": "markers+text",

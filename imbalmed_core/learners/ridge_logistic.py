@@ -4,6 +4,7 @@ from typing import Self
 
 import numpy as np
 from scipy import special
+from scipy.linalg import lapack
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 
@@ -19,12 +20,12 @@ class SmallRidgeLogistic(ClassifierMixin, BaseEstimator):
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         design = np.column_stack([X, np.ones(len(X))])
         penalty = np.append(np.full(X.shape[1], 1 / self.C), 0)
-        theta = np.zeros(design.shape[1])
+        theta, ridge = np.zeros(design.shape[1]), np.diag(penalty + 1e-9)
         for _ in range(30):
             fitted = special.expit(design @ theta)
             slope = (y - fitted) @ design - penalty * theta
-            curvature = (design.T * (fitted * (1 - fitted))) @ design + np.diag(penalty + 1e-9)
-            step = np.linalg.solve(curvature, slope)
+            weighted = design * np.sqrt(fitted * (1 - fitted))[:, None]
+            step = lapack.dposv(weighted.T @ weighted + ridge, slope)[1]
             theta += step
             if slope @ step < 1e-3:
                 break

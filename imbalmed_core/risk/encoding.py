@@ -29,6 +29,11 @@ def _yeo_johnson(x: np.ndarray, power: np.ndarray | float) -> np.ndarray:
     return np.sign(x) * _box_cox(np.abs(x), np.where(x >= 0, power, 2 - power))
 
 
+def _scaled(values: np.ndarray, *parameters: np.ndarray | float) -> np.ndarray:
+    centre, spread, power, shift, stretch = parameters
+    return (_yeo_johnson((values - centre) / spread, power) - shift) / stretch
+
+
 class Scale(Part):
     """Takes the skew out of a number (Yeo-Johnson) and standardises it."""
 
@@ -41,15 +46,15 @@ class Scale(Part):
     lowest: float  # the mean of the ten lowest people
     highest: float
 
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        unskewed = _yeo_johnson((values - self.centre) / self.spread, self.power)
-        return (unskewed - self.shift) / self.stretch
+    @property
+    def parameters(self) -> tuple[float, ...]:
+        return self.centre, self.spread, self.power, self.shift, self.stretch
 
     def is_far_outside(self, values: np.ndarray) -> np.ndarray:
         """Beyond the training range by most of its width: about five SD for a normal variable."""
         ends = np.array([self.lowest, self.highest])
         if self.power < 1:  # A long upper tail is no surprise.
-            values, ends = self(values), self(ends)
+            values, ends = _scaled(values, *self.parameters), _scaled(ends, *self.parameters)
         return np.abs(values - ends.mean()) > 1.2 * (ends[1] - ends[0])
 
     @classmethod
@@ -129,22 +134,23 @@ class Encoder(Part):
 
     def encode(self, values: pd.DataFrame) -> np.ndarray:
         """An array of shape (rows, columns), NaN where the input is not known."""
-        scaled = [
-            each.scale(values[name].to_numpy(float))
-            if each.scale
-            else values[name].to_numpy(object)
-            for name, each in zip(self.names, self.inputs, strict=True)
-        ]
-        z = np.empty((len(values), len(self.columns)))
+        numbers = [each for each in self.inputs if each.scale]
+        raw = values[[each.variable.name for each in numbers]].to_numpy(float)
+        parameters = np.reshape([each.scale.parameters for each in numbers if each.scale], (-1, 5))
+        scaled = np.empty((len(values), len(self.inputs)))
+        scaled[:, [bool(each.scale) for each in self.inputs]] = _scaled(raw, *parameters.T)
+        z = scaled[:, self.owner]
         for position, column in enumerate(self.columns):
-            own = scaled[column.input]
-            if column.level is None:
-                raw = own.clip(column.low, column.high)
-            else:
-                seen = np.isin(own.astype(str), self.inputs[column.input].variable.levels)
-                raw = np.where(seen, own == column.level, np.nan)
-            z[:, position] = (raw - column.centre) / column.spread
-        return z
+            if column.level is not None:
+                variable = self.inputs[column.input].variable
+                own = values[variable.name].to_numpy(str)
+                z[:, position] = np.where(
+                    np.isin(own, variable.levels), own == column.level, np.nan
+                )
+        low, high, centre, spread = np.transpose(
+            [(each.low, each.high, each.centre, each.spread) for each in self.columns]
+        )
+        return (z.clip(low, high) - centre) / spread
 
     def with_columns(self, columns: Sequence[Column]) -> Self:
         return type(self)(inputs=self.inputs, columns=[*self.columns, *columns])

@@ -1,6 +1,7 @@
 """All the predictors that one cohort supports."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -22,12 +23,11 @@ class Ensemble(Part):
     stages: list[Predictor]
 
     @classmethod
-    def fit(
-        cls, cohort: Cohort, tasks: Tasks, rng: np.random.Generator, *, for_undiagnosed: bool
-    ) -> Self:
-        knowing = [True, False] if tasks.contexts and for_undiagnosed else [True]
+    def fit(cls, cohort: Cohort, tasks: Tasks, rng: np.random.Generator, *, is_fold: bool) -> Self:
+        """A fold of the cross-validation needs neither the experts nor the undiagnosed."""
+        knowing = [True, False] if tasks.contexts and not is_fold else [True]
         questions = [
-            tasks.risk_question(cohort, knowing_diagnosis=each)
+            replace(tasks.risk_question(cohort, knowing_diagnosis=each), keeps_experts=not is_fold)
             for each in knowing
             if tasks.horizons
         ]
@@ -62,14 +62,14 @@ class Ensemble(Part):
             if name not in cohort.values:
                 continue
             if each.variable.levels:
-                fits = cohort.values[name].isin(each.variable.levels)
+                fits = np.isin(cohort.values[name].to_numpy(str), each.variable.levels)
                 why = "a category with too few people in training"
             elif each.method or name in cohort.methods:
-                fits = cohort.methods.get(name, "") == each.method
+                fits = np.asarray(cohort.methods.get(name, ""), str) == each.method
                 why = f"not known to be measured by {each.method or 'the training site’s method'}"
             else:
                 continue
-            if (rows := (cohort.values[name].notna() & np.logical_not(fits)).to_numpy()).any():
+            if (rows := pd.notna(cohort.values[name].to_numpy()) & ~fits).any():
                 unused[name] = rows, why
         return unused
 

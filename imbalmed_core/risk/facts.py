@@ -69,7 +69,7 @@ def held_out_predictions(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Refit without the test rows. Gives their risks per modality set, and diagnosis chances."""
     rng = np.random.default_rng(seed)
-    ensemble = Ensemble.fit(cohort.take(~is_test), tasks, rng, for_undiagnosed=False)
+    ensemble = Ensemble.fit(cohort.take(~is_test), tasks, rng, is_fold=True)
     test, sets = cohort.take(is_test), modality_sets(cohort.modalities)
     values = ensemble.usable_values(test)
     risks = np.full((len(test), len(sets), len(tasks.horizons)), np.nan)
@@ -138,7 +138,7 @@ def _result(
 ) -> Result:
     person, distinct = pd.factorize(people)
     observed, accuracy = metrics.observed_risk(status), None
-    if min(events, np.count_nonzero(status.controls)) >= FEWEST_EVENTS:
+    if min(events, int(np.count_nonzero(status.controls))) >= FEWEST_EVENTS:
         # The Bayesian bootstrap, which never loses all the cases.
         draws = (rng.exponential(size=len(distinct))[person] for _ in range(_RESAMPLES))
         aucs = [metrics.auc(Status(status.cases * w, status.controls * w), risk) for w in draws]

@@ -32,6 +32,7 @@ class Question:
     groups: np.ndarray  # each row's baseline diagnosis, or "" where that is not used
     follow_up: FollowUp
     years: int
+    keeps_experts: bool = False  # for display; the score holds their part either way
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def fit_predictor(question: Question, rng: np.random.Generator) -> Predictor:
         training = _encoded(cohort, encoder, group, onsets)
         prior, joint = learn_prior(training.design, encoder)
 
-    folds = person_folds(people, onsets.events.any(axis=1), _INNER_FOLDS, rng)
+    folds = person_folds(people, onsets.events.sum(axis=1) > 0, _INNER_FOLDS, rng)
     weights, held_out = _fused(question, training, prior, joint, folds, rng)
     death = None
     if deaths.events.any():
@@ -96,7 +97,7 @@ def fit_predictor(question: Question, rng: np.random.Generator) -> Predictor:
         groups=groups,
         weights=both,
         uncertainty=prior.loosened().fit(training.design, joint).covariance[np.ix_(kept, kept)],
-        experts=_experts(question, training, np.ones(len(group), bool), rng),
+        experts=_experts(question, training, folds >= 0, rng) if question.keeps_experts else {},
     )
 
 

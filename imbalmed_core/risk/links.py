@@ -1,7 +1,7 @@
 """From a belief about two scores to probabilities, averaging over what is not known."""
 
 from functools import cache
-from typing import Annotated, Self
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
@@ -61,15 +61,17 @@ class RiskLink(Part):
         score = score - self.pivot + self.doubt_shift * belief.covariance[..., 0, 0, None]
         score += self.bend * _bent(score)
         at_risk, risk = np.ones_like(score), np.empty((*score.shape[:-1], len(self.levels)))
+        # Written with exp, which NumPy vectorises; SciPy's expit takes several times as long.
+        score, death_odds = score.clip(-200, 200), np.exp(frailty.clip(-200, 200))
         for year, (level, slope) in enumerate(zip(self.levels, self.slopes, strict=True)):
-            onset = at_risk * special.expit(level + slope * score)
+            onset = at_risk / (1 + np.exp(-level - slope * score))
             risk[..., year] = onset @ weights
             at_risk -= onset
             if self.death_levels is not None:
-                at_risk *= special.expit(-self.death_levels[year] - frailty)
+                at_risk /= 1 + np.exp(self.death_levels[year]) * death_odds
         return risk.cumsum(axis=-1)
 
-    def coherent(self, people: Belief, nobody: Belief) -> Self:
+    def coherent(self, people: Belief, nobody: Belief) -> "RiskLink":
         """Make the risk knowing nothing equal the mean risk of the people it was fitted to.
 
         Averaging over missing inputs takes the score as normal. Where it is skewed, that is off in
@@ -77,7 +79,7 @@ class RiskLink(Part):
         """
         doubt = max(float(nobody.covariance[0, 0, 0]), 0.1)
 
-        def shifted(shift: float) -> Self:
+        def shifted(shift: float) -> RiskLink:
             return self.model_copy(
                 update={"doubt_shift": float(shift / doubt), "nodes": _nodes_for(doubt)}
             )

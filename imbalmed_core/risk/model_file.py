@@ -5,9 +5,12 @@ import json
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from imbalmed_core.cohort.spec import Diagnosis, Spec
+from pydantic import model_validator
+
+from imbalmed_core.cohort.cohort import DIAGNOSES, HORIZONS
+from imbalmed_core.cohort.spec import Spec
 from imbalmed_core.errors import InputError
 from imbalmed_core.files import MEGABYTE, File, dashboard_folder
 from imbalmed_core.risk.arrays import Part
@@ -31,11 +34,24 @@ class Trained(Part):
     setting: str  # empty: the patients of the site that trained it
     spec: Spec
     sources: dict[str, str]  # the input behind each of the spec's columns
-    horizons: list[Literal[12, 24, 36, 48]]  # those with enough events and follow-up
-    contexts: list[Diagnosis]
-    diagnoses: list[Diagnosis]
+    horizons: list[int]  # those with enough events and follow-up
+    contexts: tuple[str, ...]
+    diagnoses: tuple[str, ...]
     ensemble: Ensemble
     facts: Facts | None
+
+    @model_validator(mode="after")
+    def _has_what_it_promises(self) -> Self:
+        years = min((predictor.years for predictor in self.ensemble.risks), default=0)
+        if (
+            not set(self.horizons) <= set(HORIZONS[:years])
+            or not {*self.contexts, *self.diagnoses} <= set(DIAGNOSES)
+            or len(self.ensemble.stages) != len(self.diagnoses[1:])
+            or set(self.sources.values()) != set(self.ensemble.inputs)
+            or not set(self.sources) <= set(self.spec.columns)
+        ):
+            raise ValueError("the parts do not fit together")
+        return self
 
 
 def bundled_paths() -> dict[str, Path]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from imbalmed_core.risk.arrays import Array, Part
 
-_EM_ROUNDS = 12
+_EM_ROUNDS = 10
 _CHUNK_NUMBERS = 4_000_000
 _LEAST_VARIANCE = 0.01
 

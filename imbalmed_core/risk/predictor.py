@@ -34,7 +34,7 @@ class Predictor(Part):
     @model_validator(mode="after")
     def _parts_fit_together(self) -> Self:
         width, years = len(self.encoder.columns), self.years
-        shapes = {(self.weights.shape, (width, 2))}
+        shapes: set[tuple[tuple[int, ...], tuple[int, ...]]] = {(self.weights.shape, (width, 2))}
         shapes.add((self.uncertainty.shape, (years + len(self.groups) + width,) * 2))
         for group in self.groups.values():
             shapes.add((group.population.mean.shape, (width,)))

@@ -34,7 +34,7 @@ def train(cohort: Cohort, seed: int, cross_validate: bool, progress: Progress) -
     # The matrices are small, and several threads only get in each other's way.
     with threadpool_limits(1):
         progress(0, "Fitting the model")
-        ensemble = Ensemble.fit(cohort, tasks, np.random.default_rng(seed), for_undiagnosed=True)
+        ensemble = Ensemble.fit(cohort, tasks, np.random.default_rng(seed), is_fold=False)
         measured = (
             _cross_validated(cohort, tasks, seed, steps, progress) if cross_validate else None
         )

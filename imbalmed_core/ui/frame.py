@@ -11,6 +11,8 @@ from imbalmed_core.ui.text import plain, showing_errors
 
 
 def run(page: StreamlitPage) -> None:
+    if next_page := st.session_state.pop("next page", None):
+        st.switch_page(next_page)  # Before anything is drawn, which would only be thrown away.
     st.html(f"<style>{files(__package__).joinpath('style.css').read_text()}</style>")
     st.logo(files(__package__).joinpath("logo.svg").read_text(), size="large")
     with showing_errors():

@@ -5,6 +5,7 @@ import streamlit as st
 from imbalmed_core.figures.accuracy import calibration
 from imbalmed_core.phrases import DIAGNOSIS_LABELS
 from imbalmed_core.risk import description
+from imbalmed_core.risk.facts import Result
 from imbalmed_core.risk.model import RiskModel
 from imbalmed_core.ui.text import chart, definitions, table
 
@@ -17,7 +18,7 @@ def model_facts(model: RiskModel) -> None:
     if facts is None:
         st.info("This model was trained without cross-validation, so its accuracy is not known.")
         return
-    results = {}
+    results: dict[str, Result] = {}
     if groups := description.risk_groups(facts):
         st.subheader("How well it predicts")
         group = groups[0]

@@ -86,7 +86,8 @@ def _fields(
             placeholder="Not made",
             key=f"{key} diagnosis",
         )
-    values, methods = {}, {}
+    values = {}
+    methods: dict[str, str] = {}
     for modality in dict.fromkeys(each.modality for each in variables.values()):
         own = [each for each in variables.values() if each.modality == modality]
         st.markdown(f"**{plain(modality_label(modality))}**")
@@ -127,7 +128,7 @@ def _method_fields(key: str, variables: list[Variable], visit: Visit) -> dict[st
             sharing.setdefault((each.methods, stored.get(each.name, next(kin, ""))), []).append(
                 each
             )
-    methods = {}
+    methods: dict[str, str] = {}
     for (offered, method), own in sharing.items():
         options = [*dict.fromkeys(filter(None, [*offered, method, "Other"]))]
         chosen = st.selectbox(

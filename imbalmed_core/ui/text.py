@@ -21,7 +21,9 @@ _STILL_SPECIAL = re.compile(
 def plain(text: object) -> str:
     """Text that Markdown shows as typed."""
     parted = _STILL_SPECIAL.sub("\\1\u2060", " ".join(str(text).split()))
-    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", parted)
+    return re.sub(
+        r"([\\`*_\[\]<>$~|#&]|^[-+=])", r"\\\1", re.sub(r"^(\d+)(?=[.)] )", "\\1\u2060", parted)
+    )
 
 
 def swatch(colour: str) -> str:

@@ -8,7 +8,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from imbalmed_core.cohort.cohort import Cohort
 from imbalmed_core.errors import BadCellsError
 from imbalmed_core.files import File
-from imbalmed_core.phrases import SETTING_LABELS
+from imbalmed_core.phrases import SETTING_LABELS, setting_label
 from imbalmed_core.services import overview
 from imbalmed_core.ui.text import plain, table
 
@@ -34,7 +34,7 @@ def setting_choice(label: str, unstated: str) -> str | None:
         label,
         list(SETTING_LABELS),
         None,
-        format_func=lambda setting: SETTING_LABELS.get(setting, setting).capitalize(),
+        format_func=lambda setting: setting_label(setting).capitalize(),
         placeholder=unstated,
         accept_new_options=True,
     )

@@ -119,7 +119,7 @@ def cohort_of(seen: Sequence[tuple[Patient, Visit]], variables: Mapping[str, Var
             continue
         # Another model's column of the same name may have held something else.
         values[name] = np.array([None if isinstance(v, str) else v for v in stored], float)
-        wrong = np.not_equal(np.array(stored, object), None) & ~is_possible(values[name], variable)
+        wrong = pd.notna(np.array(stored, object)) & ~is_possible(values[name], variable)
         if wrong.any():
             visits.loc[wrong, "problem"] = f"{variable.label} is not on this model's scale."
     return Cohort(
