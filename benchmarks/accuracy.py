@@ -17,7 +17,6 @@ from imbalmed_core.cohort.cohort import HORIZONS
 from imbalmed_core.evaluation import metrics
 from imbalmed_core.evaluation.follow_up import FollowUp, Status
 from imbalmed_core.evaluation.splits import person_folds
-from imbalmed_core.files import dashboard_folder
 
 OURS = "RiskModel"
 TEST_PEOPLE = 2000
@@ -54,7 +53,7 @@ def paquid_repeat(cohort, repeat):
 
 
 def paquid(path):
-    cohort = read_cohort(path, dashboard_folder() / "models/paquid.toml")
+    cohort = read_cohort(path)
     cohort = cohort.take((cohort.visits["months"] > 0).to_numpy())
     repeats = Parallel(-1)(delayed(paquid_repeat)(cohort, repeat) for repeat in range(5))
     print(pd.concat(repeats).groupby("method", sort=False).mean().round(4).to_string())

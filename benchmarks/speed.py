@@ -84,8 +84,7 @@ def page(folder):
         for title in PAGES:
             dashboard.go_to(title)
         dashboard.click("Train a model", "tab")
-        dashboard.upload("Cohort", folder / "cohort.csv")
-        dashboard.upload("Spec", folder / "spec.toml")
+        dashboard.upload("Files of the cohort", folder / "cohort.csv", folder / "spec.toml")
         dashboard.page.get_by_role("button", name="Train", exact=True).click()
         trained = dashboard.page.get_by_text("The model is trained")
         timed("Page: train", lambda: expect(trained).to_be_visible(timeout=300_000))

@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class BadCellsError(InputError):
     """Cells hold impossible values; the caller may choose to leave them out instead."""
+
+
+class EmptyTableError(InputError):
+    """A table has no rows; among a folder's many, the caller may pass over it."""

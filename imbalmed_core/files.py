@@ -43,6 +43,20 @@ def _check_size(name: str, size: int, limit: int) -> None:
         )
 
 
+def text_encoding(name: str, data: bytes) -> str:
+    import charset_normalizer
+
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    match = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=1.0).best()
+    if match is None or "\0" in str(match):
+        raise InputError(f"{name} is not a text file. Save it as CSV or Excel.")
+    return match.encoding
+
+
+def decode(name: str, data: bytes) -> str:
+    return data.decode(text_encoding(name, data)).removeprefix("\ufeff")
+
+
 def write_file(path: str | os.PathLike[str], data: bytes) -> None:
     """Write all of `data` or nothing, readable by its owner only."""
     path = Path(path)

@@ -1,6 +1,6 @@
 """Wording that the pages, the PDF and the commands share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 RESEARCH_USE = "For research use only. This is not a medical device."
 SIMULATED = "Simulated data. This is a demonstration, and its risks describe no real person."
@@ -9,6 +9,8 @@ DIAGNOSIS_LABELS = {
     "CN": "Cognitively normal",
     "MCI": "Mild cognitive impairment",
     "AD": "Dementia",
+    "impaired": "Impaired, but not MCI",
+    "other dementia": "Dementia not due to AD",
 }
 PEOPLE_WITH = {
     "CN": "cognitively normal people",
@@ -51,6 +53,10 @@ def years(months: int) -> str:
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def tally_text(tally: Mapping[str, int]) -> str:
+    return ", ".join(f"{number:,} {what}" for what, number in tally.items())
 
 
 def listed(items: Iterable[object], most: int = 6) -> str:

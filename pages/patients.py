@@ -13,17 +13,17 @@ from imbalmed_core.ui.text import progress_bar
 session = Session()
 model, workspace = session.model, session.workspace
 st.title("Patients")
-collections = workspace.patients.collections()
+collections = workspace.collections.sizes()
 if not collections:
     st.info("There are no patients yet. Upload a file, or type one in.", icon=":material/groups:")
     st.page_link("pages/data.py", label="Add patients", icon=":material/upload_file:")
     st.stop()
 with st.spinner("Scoring patients"):
     everyone = session.remembered(
-        "list", None, lambda: patient_list(model, workspace.patients.all())
+        "list", None, lambda: patient_list(model, workspace.patients.latest())
     )
 
-if just_added := st.session_state.pop("collection to show", None):
+if (just_added := st.session_state.pop("collection to show", None)) in collections:
     st.session_state["collection"] = just_added
 columns = st.columns([3, 2, 2, 2])
 search = columns[0].text_input("Search", placeholder="Name or ID", icon=":material/search:")
@@ -86,7 +86,7 @@ with st.container(horizontal=True):
         on_click="ignore",
     )
     if st.button(f"Make {count(len(shown), 'PDF report')}", icon=":material/picture_as_pdf:"):
-        patients = [each for each in workspace.patients.all() if each.key in shown.index]
+        patients = [each for each in workspace.patients.latest() if each.key in shown.index]
         with progress_bar() as progress:
             packed = exports.zipped(
                 exports.reports(model, latest_visits(model, patients), progress)

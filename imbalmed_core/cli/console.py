@@ -2,16 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
 
+from imbalmed_core.files import write_file
 from imbalmed_core.jobs.progress import Progress
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from imbalmed_core.cohort.cohort import Note
+    from imbalmed_core.cohort.cohort import Cohort
+    from imbalmed_core.cohort.notes import Note
     from imbalmed_core.risk.model import RiskModel
 
 
@@ -20,11 +23,20 @@ def show(*parts: "str | pd.DataFrame") -> None:
         if isinstance(part, str):
             typer.echo(part)
         elif not part.empty:
-            typer.echo(f"\n{part.to_string(index=False, max_rows=150)}\n")
+            typer.echo(f"\n{part.to_string(index=False, max_rows=400)}\n")
 
 
 def note_lines(notes: "Iterable[Note]") -> list[str]:
     return [f"{note.kind.capitalize()}: {note}" for note in notes]
+
+
+def show_cohort(cohort: "Cohort", log: Path | None) -> None:
+    from imbalmed_core.services import exports, overview
+
+    show(overview.headline(cohort), overview.outcome_table(cohort), overview.missing_table(cohort))
+    show(*note_lines(cohort.notes))
+    if log:
+        write_file(log, exports.csv_bytes(overview.log_table(cohort)))
 
 
 def show_model(model: "RiskModel") -> None:

@@ -9,7 +9,7 @@ import typer
 from imbalmed_core.cli import console
 from imbalmed_core.errors import BadCellsError, InputError
 from imbalmed_core.files import dashboard_folder, write_file
-from imbalmed_core.phrases import RESEARCH_USE, count
+from imbalmed_core.phrases import RESEARCH_USE, count, tally_text
 
 if TYPE_CHECKING:
     from imbalmed_core.cohort.cohort import Cohort
@@ -23,12 +23,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # They would print local variables, and so patients' data.
 )
 
-Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="CSV or Excel tables.")]
+Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Tables, folders or zips.")]
 Model = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A model file, or demo, paquid or mci.")
 ]
 Out = Annotated[Path, typer.Option(help="Where to write the result.")]
-OptionalOut = Annotated[Path | None, typer.Option(help="A CSV file to write.")]
+Log = Annotated[Path | None, typer.Option(help="Write each row and cell left out, as CSV.")]
+SkipBadCells = Annotated[
+    bool, typer.Option("--skip-bad-cells", help="Leave impossible values out, and go on.")
+]
 SpecFile = Annotated[Path | None, typer.Option(help="A TOML description of the columns.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 Setting = Annotated[
@@ -46,17 +49,49 @@ def serve(port: Annotated[int, typer.Option(min=1, max=65535)] = 8501) -> None:
 
 
 @app.command()
-def inspect(files: Files, spec: SpecFile = None, out: OptionalOut = None) -> None:
-    """Print what was read, converted and left out."""
-    from imbalmed_core.cohort.reading import read_cohort
-    from imbalmed_core.services import exports, overview
+def inspect(
+    files: Files,
+    spec: SpecFile = None,
+    out: Annotated[Path | None, typer.Option(help="Write a CSV row for each baseline.")] = None,
+    log: Log = None,
+    save_spec: Annotated[Path | None, typer.Option(help="Write the spec that was used.")] = None,
+) -> None:
+    """Print what was read, converted and left out. With no spec, propose one if need be."""
+    from imbalmed_core.services import exports, intake
 
-    _protect([*files, spec], out)
-    cohort = read_cohort(files, spec)
-    console.show(overview.headline(cohort), overview.outcome_table(cohort))
-    console.show(overview.variable_table(cohort), *console.note_lines(cohort.notes))
+    _protect([*files, spec], out, log, save_spec)
+    cohort, proposal = intake.read_or_propose(files, spec)
+    if proposal:
+        console.show("No layout or spec fits, so this one is proposed. Check it.\n")
+        console.show("\n".join(proposal.to_toml().splitlines()[:120]), "")
+    console.show_cohort(cohort, log)
+    if save_spec:
+        write_file(save_spec, intake.spec_to_save(cohort, proposal).to_toml().encode())
     if out:
         write_file(out, exports.csv_bytes(exports.baseline_table(cohort)))
+
+
+@app.command("import")
+def import_(
+    files: Files,
+    spec: SpecFile = None,
+    collection: Annotated[
+        str | None, typer.Option(help="In one collection, the same ID is the same person.")
+    ] = None,
+    setting: Setting = None,
+    skip_bad_cells: SkipBadCells = False,
+    log: Log = None,
+) -> None:
+    """Add patients to the workspace: all of them or, if anything is wrong, none."""
+    from imbalmed_core.services.intake import suggested_collection
+    from imbalmed_core.services.workspace import Workspace
+
+    _protect([*files, spec], log)
+    cohort = _read_cohort(files, spec, setting, skip_bad_cells)
+    collection = collection or suggested_collection(cohort)
+    tally = Workspace().add_patients(cohort, collection)
+    console.show_cohort(cohort, log)
+    console.show(f"Collection {collection!r}: {tally_text(tally)}.")
 
 
 @app.command()
@@ -85,19 +120,16 @@ def train(
     title: Annotated[str | None, typer.Option(help="The model's name.")] = None,
     setting: Setting = None,
     card: Annotated[Path | None, typer.Option(help="Also write a model card (Markdown).")] = None,
-    skip_bad_cells: Annotated[
-        bool, typer.Option("--skip-bad-cells", help="Leave impossible values out, and go on.")
-    ] = False,
+    skip_bad_cells: SkipBadCells = False,
     seed: Seed = 0,
 ) -> None:
     """Train a model, and print its cross-validated facts."""
-    from imbalmed_core.cohort.reading import read_cohort
     from imbalmed_core.report.card import model_card
     from imbalmed_core.services.training import train_model
 
     _protect([*files, spec], out, card)
-    cohort = read_cohort(files, spec).in_setting(setting)
-    cohort = cohort.without_bad_cells() if skip_bad_cells else cohort
+    cohort = _read_cohort(files, spec, setting, skip_bad_cells)
+    cohort = cohort.baselines().on_commonest_scales()
     with console.progress_bar() as progress:
         model = train_model(cohort, title=title, seed=seed, progress=progress)
     model.save(out)
@@ -109,11 +141,13 @@ def train(
 
 
 @app.command()
-def predict(model: Model, files: Files, out: Out, setting: Setting = None) -> None:
+def predict(
+    model: Model, files: Files, out: Out, spec: SpecFile = None, setting: Setting = None
+) -> None:
     """Write each patient's risks, for their latest visit."""
     from imbalmed_core.services.exports import csv_bytes
 
-    fitted, cohort = _read(model, files, setting, out)
+    fitted, cohort = _read(model, files, spec, setting, out)
     predictions = fitted.predict(cohort)
     write_file(out, csv_bytes(predictions))
     scored = predictions.filter(regex="^risk_").notna().any(axis=1).sum()
@@ -122,11 +156,13 @@ def predict(model: Model, files: Files, out: Out, setting: Setting = None) -> No
 
 
 @app.command()
-def explain(model: Model, files: Files, out: Out, setting: Setting = None) -> None:
+def explain(
+    model: Model, files: Files, out: Out, spec: SpecFile = None, setting: Setting = None
+) -> None:
     """Write what each input adds to each patient's risk."""
     from imbalmed_core.services import exports
 
-    fitted, cohort = _read(model, files, setting, out)
+    fitted, cohort = _read(model, files, spec, setting, out)
     with console.progress_bar() as progress:
         write_file(out, exports.csv_bytes(exports.explanation_table(fitted, cohort, progress)))
     console.show(f"Wrote {out}.")
@@ -138,12 +174,13 @@ def report(
     files: Files,
     out: Annotated[Path, typer.Option(help="A .pdf file for one patient, or a folder.")],
     patient: Annotated[str | None, typer.Option(help="One patient's ID.")] = None,
+    spec: SpecFile = None,
     setting: Setting = None,
 ) -> None:
     """Write a PDF report for one patient, or for each."""
     from imbalmed_core.services import exports
 
-    fitted, cohort = _read(model, files, setting, out)
+    fitted, cohort = _read(model, files, spec, setting, out)
     latest = cohort.latest() if patient is None else cohort.latest().of_patient(patient)
     is_file = out.suffix.lower() == ".pdf" or (patient is not None and not out.is_dir())
     if is_file and len(latest) > 1:
@@ -157,14 +194,23 @@ def report(
     console.show(f"Wrote {count(len(latest), 'report')} to {out}.")
 
 
+def _read_cohort(
+    files: list[Path], spec: Path | None, setting: str | None, skip_bad_cells: bool
+) -> "Cohort":
+    from imbalmed_core.cohort.reading import read_cohort
+
+    cohort = read_cohort(files, spec).in_setting(setting)
+    return cohort.without_bad_cells() if skip_bad_cells else cohort
+
+
 def _read(
-    model: Path, files: list[Path], setting: str | None, out: Path
+    model: Path, files: list[Path], spec: Path | None, setting: str | None, out: Path
 ) -> "tuple[RiskModel, Cohort]":
     from imbalmed_core.risk.model import RiskModel
 
-    _protect([model, *files], out)
+    _protect([model, *files, spec], out)
     fitted = RiskModel.load(model)
-    cohort = fitted.read(files, setting)
+    cohort = _read_cohort(files, spec, setting, False) if spec else fitted.read(files, setting)
     console.show(*console.note_lines(cohort.notes))
     return fitted, cohort
 

@@ -1,45 +1,56 @@
 """A table and its spec, put together as a cohort."""
 
 from collections.abc import Mapping
-from fnmatch import fnmatchcase
 
+import numpy as np
 import pandas as pd
 
 from imbalmed_core.cohort import cells as read
-from imbalmed_core.cohort.cohort import COMPETING, Cohort, Note
-from imbalmed_core.cohort.measurements import identify, measure
-from imbalmed_core.cohort.spec import Column, Spec
-from imbalmed_core.cohort.tables import Table
-from imbalmed_core.cohort.timeline import SETTING_COLUMN, SIMULATED_COLUMN, Timeline
-from imbalmed_core.cohort.variables import Variable, key
+from imbalmed_core.cohort.cohort import COMPETING, Cohort
+from imbalmed_core.cohort.headers import METHOD_SUFFIX, RESERVED
+from imbalmed_core.cohort.measurements import (
+    SEX_FLAGS,
+    identify,
+    is_possible,
+    measure,
+    own_number,
+    problem_with,
+)
+from imbalmed_core.cohort.notes import Note
+from imbalmed_core.cohort.spec import Column, Spec, is_pattern, matching
+from imbalmed_core.cohort.table import Table
+from imbalmed_core.cohort.timeline import Timeline
+from imbalmed_core.cohort.variables import Variable, dictionary, key, known_variable
 from imbalmed_core.errors import InputError
 from imbalmed_core.phrases import listed
 
-METHOD_SUFFIX = "_method"
 # Without IDs, two people can agree by chance in fewer columns than this.
 _TELLING_WIDTH = 12
+_OWN = Column(variable="own")
 
 
 def assemble(table: Table, spec: Spec, given: Mapping[str, Variable] | None = None) -> Cohort:
     """Read `table` as `spec` describes. `given` fixes the variable behind a header."""
-    absent = [name for name in (*spec.role_columns, *spec.columns) if not table.find(name)]
-    if absent:
+    if absent := [name for name in spec.named_columns if not table.has(name)]:
         raise InputError(
             f"{table.name} has no column {listed(map(repr, absent))}. Add what is missing, or "
             "correct the spec."
         )
     timeline = Timeline(table, spec)
-    visits = timeline.visits()
+    visits, features = timeline.visits, _feature_headers(table, spec)
     _refuse_duplicates(table, spec, visits)
 
     notes, described = timeline.notes, {table.find(name): c for name, c in spec.columns.items()}
     variables: dict[str, Variable] = {}
+    sources: dict[str, str] = {}
     columns: dict[str, Column] = {}
     values, methods = {}, {}
-    features = _feature_headers(table, spec)
+    plain = _plain_numbers(table, features, {*described, *(given or {}), *table.value_labels})
     for header, modality in features.items():
-        column = described.get(header, Column())
-        if given and header in given:
+        column = described.get(header, Column()) if header not in plain else _OWN
+        if header in plain:
+            variable = own_number(header, modality, table.titles.get(header))
+        elif given and header in given:
             variable = given[header]
         else:
             variable, column = identify(table, header, modality, column)
@@ -48,98 +59,147 @@ def assemble(table: Table, spec: Spec, given: Mapping[str, Variable] | None = No
                 f"{table.name}, column {header!r} is the second one to hold {variable.label}. "
                 'Remove one, or give it variable = "own" in the spec.'
             )
+        variables[variable.name], sources[variable.name], columns[header] = variable, header, column
+        if header in plain:
+            continue
         measured = measure(table, header, variable, column)
-        variables[variable.name], columns[header] = variable, column
-        values[variable.name] = measured.values
-        if variable.fixed and spec.id and measured.values.isna().any():
-            elsewhere = measured.values.groupby(visits["patient_id"]).transform("first")
-            values[variable.name] = measured.values.fillna(elsewhere.mask(measured.impossible))
+        own, notes = measured.values, notes + measured.notes
+        if measured.impossible.any():
+            visits.loc[measured.impossible, "problem"] = problem_with(header, variable)
+        if variable.fixed and spec.id and own.isna().any():
+            own = own.fillna(
+                own.groupby(timeline.person).transform("first").mask(measured.impossible)
+            )
         if variable.methods:
             methods[variable.name] = _methods(table, header, variable, column)
-        notes += measured.notes
-        if measured.impossible.any():
-            visits.loc[measured.impossible, "problem"] = (
-                f"Column {header!r} holds an impossible value"
-                + (f" (it takes {variable.allowed})" if variable.allowed else "")
-                + ". Correct or empty that cell."
-            )
+            own = _within_limits(table, header, variable, own, methods[variable.name], notes)
+        values[variable.name] = own
+    if spec.birth and "AGE" not in values:
+        ages, variables["AGE"] = timeline.ages_from_birth(), dictionary()["AGE"]
+        values["AGE"], sources["AGE"] = ages.where(is_possible(ages, variables["AGE"])), "AGE"
+        columns["AGE"] = Column(variable="AGE")
+    if "AGE" in values:
+        values["AGE"] = _ages_at_visits(table, values["AGE"], timeline, notes)
 
-    used = {*features, *map(table.find, (*spec.role_columns, SETTING_COLUMN, SIMULATED_COLUMN))}
-    unused = [name for name in table.cells if name not in used and not name.endswith(METHOD_SUFFIX)]
-    if unused:
-        notes.append(Note("left out", table.name, f"columns not read: {listed(unused)}."))
-    modalities = {
-        modality: [header for header in features if features[header] == modality]
-        for modality in dict.fromkeys(features.values())
-    }
+    used = {*features, *map(table.find, (*spec.role_columns, *RESERVED))}
+    unused = [name for name in table.cells.columns.tolist() if name not in used]
+    if unused := [name for name in unused if not name.endswith(METHOD_SUFFIX)]:
+        notes += table.noted("left out", f"columns not read: {listed(unused, 12)}.")
+    frame = pd.DataFrame(values, index=visits.index)
+    if plain:
+        frame = pd.concat([frame, table.cells[list(plain)]], axis=1)[list(variables)]
     has_deaths = bool(visits["died"].any() or (visits["event"] == COMPETING).any())
     return Cohort(
         visits.reset_index(drop=True),
-        pd.DataFrame(values, index=visits.index).reset_index(drop=True),
+        frame.reset_index(drop=True),
         pd.DataFrame(methods, index=visits.index).reset_index(drop=True),
         variables,
-        spec=spec.model_copy(update={"modalities": modalities, "columns": columns}),
-        headers=dict(zip(variables, features, strict=True)),
+        spec=spec.model_copy(update={"columns": columns}),
+        headers=sources,
         source=table.name,
-        notes=notes,
-        deaths_known=has_deaths or bool(spec.outcome.deaths_known),
+        layout=table.layout,
+        notes=table.notes + notes,
+        deaths_known=has_deaths if spec.outcome.deaths_known is None else spec.outcome.deaths_known,
+    )
+
+
+def _plain_numbers(table: Table, features: dict[str, str], described: set) -> dict[str, None]:
+    """Numbers with nothing to convert or check, such as genes. They are taken in one piece."""
+    headers = table.cells.columns
+    floats = set(
+        headers[(table.cells.dtypes == np.float64).to_numpy() & ~headers.duplicated(False)]
+    )
+    return dict.fromkeys(
+        header
+        for header in features
+        if header in floats
+        and header not in described
+        and not (known_variable(header)[0] or header.casefold() in SEX_FLAGS)
     )
 
 
 def _feature_headers(table: Table, spec: Spec) -> dict[str, str]:
-    """The modality of each feature column. A pattern never picks up an ID or outcome column."""
-    roles = {table.find(name) for name in (*spec.role_columns, SETTING_COLUMN, SIMULATED_COLUMN)}
-    clock = table.find(spec.visits.time)  # Age can be both the clock and a feature.
-    features: dict[str, str] = {}
-    for modality, patterns in spec.modalities.items():
-        for pattern in patterns:
-            if "*" in pattern or "?" in pattern:
-                headers = [
-                    header
-                    for header in table.cells
-                    if fnmatchcase(header.casefold(), pattern.casefold())
-                    and header not in roles
-                    and not header.endswith(METHOD_SUFFIX)
-                ]
-            else:
-                headers = [str(table.column(pattern).name)]
-            if not headers:
+    """The modality of each input column, once the spec's modalities are seen to make sense."""
+    headers = table.cells.columns.tolist()
+    # Age can be both the clock and an input.
+    roles = {table.find(name) for name in spec.role_columns} - {table.find(spec.visits.time)}
+    named: dict[str | None, str] = {}
+    for modality, names in spec.modalities.items():
+        for name in names:
+            if is_pattern(name):
+                if not matching(name, headers):
+                    raise InputError(
+                        f"{table.name} has no column that matches {name!r}. Correct the spec."
+                    )
+            elif (header := table.find(name)) in roles:
                 raise InputError(
-                    f"{table.name} has no column that matches {pattern!r}. Correct the spec."
+                    f"{table.name}, column {header!r} gives the person or the outcome, so it "
+                    f"cannot be an input. Take it out of the modality {modality!r}."
                 )
-            for header in headers:
-                if header in roles - {clock}:
-                    raise InputError(
-                        f"{table.name}, column {header!r} gives the person or the outcome, so it "
-                        f"cannot be an input. Take it out of the modality {modality!r}."
-                    )
-                if features.setdefault(header, modality) != modality:
-                    raise InputError(
-                        f"{table.name}, column {header!r} is in two modalities, "
-                        f"{features[header]!r} and {modality!r}. Keep it in one."
-                    )
-    return features
+            elif named.setdefault(header, modality) != modality:
+                raise InputError(
+                    f"{table.name}, column {header!r} is in two modalities, "
+                    f"{named[header]!r} and {modality!r}. Keep it in one."
+                )
+    return spec.modality_of(headers)
 
 
 def _methods(table: Table, header: str, variable: Variable, column: Column) -> pd.Series:
-    default = column.method or ""
-    stated = table.find(header + METHOD_SUFFIX)
-    methods = table.cells[stated] if stated else pd.Series(default, table.cells.index)
+    stated = table.text(header + METHOD_SUFFIX)
+    codes, distinct = pd.factorize(stated.mask(read.is_missing(stated), column.method or ""))
     spellings = {key(method): method for method in variable.methods}
-    methods = methods.mask(read.is_missing(methods), default)
-    return methods.map({text: spellings.get(key(text), text) for text in methods.unique()})
+    methods = pd.array([spellings.get(key(text), text) for text in distinct], "str")
+    return pd.Series(methods[codes], stated.index)
+
+
+def _within_limits(
+    table: Table,
+    header: str,
+    variable: Variable,
+    values: pd.Series,
+    methods: pd.Series,
+    notes: list[Note],
+) -> pd.Series:
+    """Some files report past an assay's range and others stop at it; here all stop at it."""
+    for method in methods.unique():
+        low, high = variable.limits(method)
+        if (beyond := (methods == method) & ((values < low) | (values > high))).any():
+            values = values.mask(beyond, values.clip(low, high))
+            text = f"{beyond.sum():,} results beyond {method}'s range count as its limit."
+            notes += table.noted("converted", text, header)
+    return values
+
+
+def _ages_at_visits(
+    table: Table, ages: pd.Series, timeline: Timeline, notes: list[Note]
+) -> pd.Series:
+    """Advance an age that was recorded once, or copied unchanged to visits years apart."""
+    years, person = timeline.visits["time"] / 12, timeline.person
+    if years.isna().all():
+        return ages
+    elapsed = years - years.where(ages.notna()).groupby(person).transform("min")
+    is_copied = ages.groupby(person).transform("nunique") == 1
+    is_copied &= elapsed.where(ages.notna()).groupby(person).transform("max") > 1.2
+    advanced = (ages.where(elapsed == 0).groupby(person).transform("first") + elapsed).round(2)
+    stale = (ages.isna() | is_copied) & (elapsed != 0) & advanced.notna()
+    if stale.any():
+        notes += table.noted("converted", "an age recorded once was advanced to each later visit.")
+    return ages.mask(stale, advanced)
 
 
 def _refuse_duplicates(table: Table, spec: Spec, visits: pd.DataFrame) -> None:
+    repeated = pd.Series(False, visits.index)
     if spec.id:
         repeats = visits[visits["patient_id"].duplicated(keep=False)]
-        clock = repeats["time"].fillna(repeats["months"]).dropna()
-        same_visit = repeats.loc[clock.index, ["patient_id"]].assign(clock=clock).duplicated()
-        undated = table.cells.loc[repeats.index.difference(clock.index)]
-        repeated = [*same_visit.index[same_visit], *undated.index[undated.duplicated()]]
+        clock = repeats["time"].fillna(repeats["months"])
+        same_visit = repeats[["patient_id"]].assign(clock=clock).duplicated() & clock.notna()
+        repeated[same_visit.index] = same_visit
+        alike = table.cells.loc[clock.index[clock.isna()]]
     else:
-        telling = table.cells[table.cells.ne("").sum(axis=1) >= _TELLING_WIDTH]
-        repeated = list(telling.index[telling.duplicated()])
-    if repeated:
-        text = "a duplicate of an earlier row for the same person and visit. Keep one of each."
-        raise InputError(str(Note("impossible", table.name, text, rows=tuple(sorted(repeated)))))
+        first = table.cells.iloc[:, :500]
+        alike = first[(first.notna() & first.ne("")).sum(axis=1) >= _TELLING_WIDTH]
+    if len(alike):
+        repeated[alike.index] = alike.iloc[:, :500].duplicated()
+    if repeated.any():
+        cure = "a duplicate of an earlier row for the same person and visit. Keep one of each."
+        raise table.refusal(cure, "", repeated)

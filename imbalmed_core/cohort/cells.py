@@ -1,90 +1,126 @@
-"""Text cells as numbers, dates and categories, in the spellings that people use."""
+"""Cells as numbers, dates and categories, in the spellings that people use."""
 
 import datetime
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from imbalmed_core.cohort.tables import Table
+from imbalmed_core.cohort.table import Table, as_text
 from imbalmed_core.cohort.variables import key
-from imbalmed_core.errors import InputError
 
-_MISSING = {
-    *("", ".", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null"),
-    *("nd", "n.d.", "not done", "missing", "unknown"),
+_MISSING = pa.array(
+    [
+        *("", ".", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null"),
+        *("nd", "n.d.", "not done", "missing", "unknown", "unk", "nask", "ni"),
+    ]
+)
+_NO_VALUE = re.compile(r"(?i)missing|unknown|refused|n/a|not (done|assessed|available|applicable)")
+YES_NO = {"yes": 1, "y": 1, "true": 1, "checked": 1, "no": 0, "n": 0, "false": 0, "unchecked": 0}
+FLAGS = YES_NO | {"0": 0, "1": 1}
+
+BOUND = r"^[<>≤≥]=?\s*|\+$"
+_DECORATION = re.compile(BOUND + "|(?<=[0-9])[ '’\u00a0\u202f](?=[0-9]{3}(?![0-9]))")
+_PLAIN = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?")
+_EITHER_WAY = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+# Per decimal mark: the other mark, and a number whose thousands it separates.
+_GROUPED = {
+    mark: (other, re.compile(rf"[-+]?[1-9][0-9]{{0,2}}(?:\{other}[0-9]{{3}})+(?:\{mark}[0-9]*)?"))
+    for mark, other in (".,", ",.")
 }
-YES_NO = {"yes": 1, "y": 1, "true": 1, "no": 0, "n": 0, "false": 0}
 
-_PLAIN_NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?"
-_GROUPED = r"[-+]?[1-9][0-9]{{0,2}}(?:\{0}[0-9]{{3}})+(?:\{1}[0-9]*)?"
-_EITHER_WAY = r"[<>≤≥= ]*[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}"
-_OTHER_MARK = {".": ",", ",": "."}
+
+def _absent(text: pa.Array | pa.ChunkedArray) -> pa.Array:
+    return pc.is_in(pc.utf8_lower(text), _MISSING)
 
 
 def is_missing(cells: pd.Series) -> pd.Series:
-    return cells.str.lower().isin(_MISSING)
+    if cells.dtype.kind == "f":
+        return cells.isna()
+    return pd.Series(np.asarray(_absent(pa.array(cells, pa.large_string()))), cells.index)
+
+
+def plain_numbers(text: pa.Array | pa.ChunkedArray) -> np.ndarray | None:
+    """The cells as floats, if each is missing or a number with a decimal point."""
+    try:
+        values = pc.cast(pc.if_else(_absent(text), None, text), pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    floats = values.to_numpy(zero_copy_only=False)
+    return None if np.isinf(floats).any() else floats
+
+
+def _bare(cell: str) -> str:
+    return _DECORATION.sub("", cell).replace("−", "-")
+
+
+def _number(text: str, decimal: str) -> float:
+    separator, grouped = _GROUPED[decimal]
+    if grouped.fullmatch(text):
+        text = text.replace(separator, "")
+    elif separator in text:
+        return np.nan
+    text = text.replace(decimal, ".")
+    return float(text) if _PLAIN.fullmatch(text) else np.nan
+
+
+def decimal_marks(cells: Iterable[str]) -> frozenset[str]:
+    """The decimal marks that these cells prove to be in use."""
+    telling = [_bare(cell) for cell in cells if "." in cell or "," in cell]
+    telling = [text for text in telling if not _EITHER_WAY.fullmatch(text)]
+    return frozenset(
+        mark for mark in _GROUPED if any(not np.isnan(_number(text, mark)) for text in telling)
+    )
 
 
 def numbers(table: Table, cells: pd.Series) -> pd.Series:
     """The cells' values, NaN where a cell is not a number. `>1700` is read as its bound."""
-    text = cells
-    if not (is_missing(text) | text.str.fullmatch(_PLAIN_NUMBER)).all():
-        text = (
-            text.str.replace(r"^[<>≤≥]=?\s*", "", regex=True)
-            .str.replace("−", "-")
-            .str.replace("([0-9])[ '’\u00a0\u202f]([0-9]{3})", r"\1\2", regex=True)
-            .str.replace("([0-9])[ '’\u00a0\u202f]([0-9]{3})", r"\1\2", regex=True)
-        )
-    undecided = text.str.fullmatch(_EITHER_WAY)
-    decimal = _decimal_mark(table, text, undecided) if undecided.any() else "."
-    if decimal == "," or text.str.contains(r",|\..*\.").any():
-        for mark, other in _OTHER_MARK.items():
-            grouped = text.str.fullmatch(_GROUPED.format(mark, other))
-            grouped &= ~(undecided & (decimal == mark))
-            text = text.mask(grouped, text.str.replace(mark, ""))
-        text = text.str.replace(",", ".")
-    return text.where(text.str.fullmatch(_PLAIN_NUMBER)).astype("float64[pyarrow]").astype(float)
+    if cells.dtype.kind == "f":
+        return cells
+    if "," not in table.decimal_marks:
+        plain = plain_numbers(pa.array(cells, pa.large_string()))
+        if plain is not None:
+            return pd.Series(plain, cells.index, name=cells.name)
+    codes, distinct = pd.factorize(cells)
+    texts = [_bare(cell) for cell in distinct.tolist()]
+    readings = np.reshape([[_number(text, mark) for mark in ".,"] for text in texts], (-1, 2))
+    values = np.fmax(readings[:, 0], readings[:, 1])
+    # 1,234 and 1.234 are about one or about a thousand: the column tells which, or the file.
+    if (undecided := np.abs(readings[:, 0] - readings[:, 1]) > 0).any():
+        marks = decimal_marks(texts) or table.decimal_marks
+        if not marks and not any("," in texts[i] for i in np.flatnonzero(undecided)):
+            marks = frozenset(".")
+        if len(marks) != 1:
+            raise table.refusal(
+                f"{texts[undecided.argmax()]} could hold a decimal mark or a thousands separator. "
+                "Save the numbers with decimal points and no separators.",
+                str(cells.name),
+                pd.Series(undecided[codes], cells.index),
+            )
+        values[undecided] = readings[undecided, int("," in marks)]
+    return pd.Series(values[codes], cells.index, name=cells.name)
 
 
-def _decimal_marks(cells: pd.Series) -> set[str]:
-    """The decimal marks that these cells prove to be in use."""
-    telling = cells[~cells.str.fullmatch(_EITHER_WAY)]
-    return {
-        mark
-        for mark, other in _OTHER_MARK.items()
-        if telling.str.fullmatch(rf"[-+]?[0-9{other}]*\{mark}[0-9]+").any()
-        or telling.str.fullmatch(_GROUPED.format(other, mark))
-        .where(telling.str.contains(other, regex=False), False)
-        .any()
-    }
+def coded(table: Table, cells: pd.Series, labels: Mapping[str, Any]) -> pd.Series:
+    """What each cell stands for according to `labels`; NaN where they do not say.
+
+    Where the file has labels of its own for its codes, those are tried before the codes.
+    """
+    meanings = {label_key(label): meaning for label, meaning in labels.items()}
+    for code, label in table.value_labels.get(str(cells.name), {}).items():
+        if label_key(label) in meanings:
+            meanings[label_key(code)] = meanings[label_key(label)]
+    codes, distinct = pd.factorize(as_text(cells))
+    found = [meanings.get(label_key(cell), np.nan) for cell in distinct.tolist()]
+    return pd.Series(np.array(found, object)[codes], cells.index, object)
 
 
-def _decimal_mark(table: Table, text: pd.Series, undecided: pd.Series) -> str:
-    """Whether 1,234 and 1.234 are about one or about a thousand: the column tells, or the file."""
-    marks = _decimal_marks(text) or _decimal_marks(table.sample)
-    if len(marks) == 1:
-        return marks.pop()
-    if not marks and not text[undecided].str.contains(",").any():
-        return "."
-    row = undecided.idxmax()
-    raise InputError(
-        f"{table.name}, row {row}, column {text.name!r}: {text[row]} could hold a decimal mark or "
-        "a thousands separator. Save the numbers with decimal points and no separators."
-    )
-
-
-def coded(cells: pd.Series, labels: Mapping[str, Any]) -> pd.Series:
-    """What each cell stands for according to `labels`; NaN where they do not say."""
-    meanings = {_label_key(label): meaning for label, meaning in labels.items()}
-    lookup = {cell: meanings.get(_label_key(cell), np.nan) for cell in cells.unique()}
-    return cells.map(lookup).astype(object)
-
-
-def _label_key(label: str) -> str | float:
-    if re.fullmatch(_PLAIN_NUMBER, number := label.replace(",", ".")):
+def label_key(label: str) -> str | float:
+    if _PLAIN.fullmatch(number := label.replace(",", ".")):
         return float(number)
     # A final sign can be all that tells two categories apart, as in A+ and A-.
     return key(label) + (label[-1] if label.endswith(("+", "-")) else "")
@@ -96,26 +132,42 @@ _ORDERS = {"day-first": ("%d %m %Y", "%d %m %y"), "month-first": ("%m %d %Y", "%
 _EXCEL_EPOCH = datetime.datetime(1899, 12, 30)
 
 
-def dates(table: Table, cells: pd.Series, order: str | None) -> pd.Series:
+def dates(table: Table, cells: pd.Series, order: str | None = None) -> pd.Series:
     """The cells' dates, NaT where a cell is none. Day and month are never guessed."""
-    by_order = {
-        name: {cell: _date(cell, formats) for cell in cells.unique()}
+    codes, distinct = pd.factorize(as_text(cells))
+    best, *tied = _likeliest_dates(distinct.tolist(), order)
+    if tied and tied[0] != best:
+        # One file spells all its dates alike, so another column may settle it.
+        first_rows = table.cells.select_dtypes("str").head(2000)
+        others = {
+            c for _, own in first_rows.items() for c in own[own.str.match(r"\d+[-/.]\d+[-/.]")]
+        }
+        both = _likeliest_dates([*distinct.tolist(), *others], order)
+        if len(both) > 1:
+            differs = np.array([one != other for one, other in zip(best, tied[0], strict=True)])
+            raise table.refusal(
+                "the day and the month cannot be told apart. Write dates as YYYY-MM-DD, or set "
+                "date_order in the spec.",
+                str(cells.name),
+                pd.Series(differs[codes], cells.index),
+            )
+        best = both[0]
+    return pd.Series(np.array(best, "datetime64[s]")[codes], cells.index)
+
+
+def _likeliest_dates(cells: list[str], order: str | None) -> list[list[datetime.datetime | None]]:
+    """The readings, day first and month first, that leave the fewest cells unread."""
+    readings = [
+        [_date(cell, formats) for cell in cells]
         for name, formats in _ORDERS.items()
         if order in (None, name)
-    }
-    unread = {name: list(found.values()).count(None) for name, found in by_order.items()}
-    best, *tied = [by_order[name] for name in unread if unread[name] == min(unread.values())]
-    if tied and tied[0] != best:
-        row = cells.map(lambda cell: best[cell] != tied[0][cell]).idxmax()
-        raise InputError(
-            f"{table.name}, row {row}, column {cells.name!r}: the day and the month cannot be told "
-            "apart. Write dates as YYYY-MM-DD, or set date_order in the spec."
-        )
-    return pd.to_datetime(cells.map(best).astype(object))
+    ]
+    fewest = min(reading.count(None) for reading in readings)
+    return [reading for reading in readings if reading.count(None) == fewest]
 
 
 def _date(cell: str, numeric_formats: tuple[str, ...]) -> datetime.datetime | None:
-    if re.fullmatch("[2-6][0-9]{4}", cell):
+    if re.fullmatch("[1-6][0-9]{4}", cell):
         return _EXCEL_EPOCH + datetime.timedelta(days=int(cell))
     text = re.sub(r"[-/.,\s]+", " ", re.sub(_TIME_OF_DAY, "", cell)).strip()
     compact = ("%Y%m%d",) if len(text) == 8 else ()
@@ -124,6 +176,21 @@ def _date(cell: str, numeric_formats: tuple[str, ...]) -> datetime.datetime | No
             date = datetime.datetime.strptime(text, pattern)
         except ValueError:
             continue
-        if 1900 <= date.year <= 2200:
+        if 1880 <= date.year <= 2200:
             return date
     return None
+
+
+def date_text(dates: pd.Series) -> pd.Series:
+    days = dates.to_numpy("datetime64[D]")
+    return pd.Series(np.where(np.isnat(days), "", days.astype(str)), dates.index, str)
+
+
+def in_months(dates: pd.Series) -> pd.Series:
+    """Dates on a clock of months."""
+    return (dates - pd.Timestamp(0)).dt.days * 12 / 365.25
+
+
+def means_missing(label: str) -> bool:
+    """Whether a file's own label for a code says that there is no value."""
+    return bool(_NO_VALUE.fullmatch(label.strip()))

@@ -1,18 +1,23 @@
 """People's visits, as read from files or from the workspace."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from imbalmed_core.cohort.notes import Note
 from imbalmed_core.cohort.spec import Spec, normal_setting
 from imbalmed_core.cohort.variables import Variable
 from imbalmed_core.errors import BadCellsError, InputError
-from imbalmed_core.phrases import count, listed
+from imbalmed_core.phrases import count
 
 HORIZONS = (12, 24, 36, 48)
 DIAGNOSES = ("CN", "MCI", "AD")
+# Diagnoses outside the three that models tell apart.
+IMPAIRED, OTHER_DEMENTIA = "impaired", "other dementia"
+DEMENTED = ("AD", OTHER_DEMENTIA)
 CENSORED, DEMENTIA, COMPETING = 0, 1, 2
 
 # The columns of `Cohort.visits`, with their values where a source does not give them.
@@ -34,22 +39,6 @@ VISIT_DEFAULTS = {
 
 
 @dataclass(frozen=True)
-class Note:
-    """Something that reading changed, left out, or found impossible."""
-
-    kind: Literal["converted", "left out", "impossible"]
-    file: str
-    text: str
-    column: str = ""
-    rows: tuple[int, ...] = ()
-
-    def __str__(self) -> str:
-        rows = f"row{'s' * (len(self.rows) > 1)} {listed(self.rows)}" if self.rows else ""
-        column = f"column {self.column!r}" if self.column else ""
-        return f"{', '.join(filter(None, [self.file, rows, column]))}: {self.text}"
-
-
-@dataclass(frozen=True)
 class Cohort:
     """Three frames with one row per visit, and what their columns mean."""
 
@@ -66,6 +55,17 @@ class Cohort:
 
     def __len__(self) -> int:
         return len(self.visits)
+
+    @property
+    def described(self) -> Spec:
+        if self.spec is None:
+            raise InputError("This needs a cohort from read_cohort, which knows its columns.")
+        return self.spec
+
+    @property
+    def people(self) -> np.ndarray:
+        """Each row's person, numbered in the order in which they first appear."""
+        return pd.factorize(self.visits["patient_id"])[0]
 
     @property
     def modalities(self) -> list[str]:
@@ -92,21 +92,33 @@ class Cohort:
         )
         return replace(self, visits=visits, values=values, methods=methods)
 
+    def without_variables(self, names: Collection[str]) -> Self:
+        kept = {name: each for name, each in self.variables.items() if name not in names}
+        values, methods = (
+            frame.loc[:, frame.columns.isin(kept)] for frame in (self.values, self.methods)
+        )
+        return replace(self, values=values, methods=methods, variables=kept)
+
     def baselines(self) -> Self:
+        if self.visits["is_baseline"].all():
+            return self
         return self.take(self.visits["is_baseline"].to_numpy())
 
     def on_commonest_scales(self) -> Self:
         """Without the values measured by another method than most of their variable's."""
-        values = self.values.copy()
+        values, notes = self.values.copy(deep=False), list(self.notes)
         for name, methods in self.methods.items():
             used = methods[values[name].notna()]
             if used.nunique() > 1:
-                values[name] = values[name].where(methods == used.mode()[0])
-        return replace(self, values=values)
+                commonest = used.mode()[0]
+                values[name] = values[name].where(methods == commonest)
+                text = f"{(used != commonest).sum():,} values not measured by {commonest}."
+                notes.append(Note("left out", self.source, text, self.headers.get(name, name)))
+        return replace(self, values=values, notes=notes)
 
     def latest(self) -> Self:
         """Each person's latest visit, with people in the order in which they first appear."""
-        person = pd.factorize(self.visits["patient_id"])[0]
+        person = self.people
         time = self.clock
         order = np.lexsort((time.fillna(-np.inf), person))
         is_last = np.diff(person[order], append=-1) != 0

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from imbalmed_core.cohort.cohort import CENSORED, COMPETING, DEMENTIA, HORIZONS
+from imbalmed_core.cohort.cohort import CENSORED, COMPETING, DEMENTED, DEMENTIA, HORIZONS
 
 VISIT_WINDOW_MONTHS = 3
 # After longer than this unseen, a person may well have had dementia before dying.
@@ -14,18 +14,25 @@ DIAGNOSIS_SHELF_MONTHS = 18
 FOLLOW_UP = ["months", "free_until", "event"]
 
 
-def from_diagnoses(visits: pd.DataFrame) -> pd.DataFrame:
+def from_diagnoses(visits: pd.DataFrame, cause: str) -> pd.DataFrame:
     """Follow each visit to the person's next diagnosis of dementia, or to their last diagnosis."""
     visits = visits.sort_values("time", kind="stable")
-    person, time, diagnosis = visits["patient_id"], visits["time"], visits["diagnosis"]
-    onset = time.where(diagnosis == "AD").groupby(person).transform("min")
-    seen_free = time.where(diagnosis.isin(["CN", "MCI"]) & ~(time >= onset))
+    person, time, diagnosis = (
+        pd.factorize(visits["patient_id"])[0],
+        visits["time"],
+        visits["diagnosis"],
+    )
+    onset = time.where(diagnosis.isin(DEMENTED)).groupby(person).transform("min")
+    competes = ((time == onset) & (diagnosis != "AD")).groupby(person).transform("any")
+    seen_free = time.where((diagnosis != "") & ~(time >= onset))
     last_free = seen_free.groupby(person).transform("max")
     outcome = pd.DataFrame(
         {
             "months": (onset.fillna(last_free) - time).clip(lower=0),
             "free_until": (last_free - time).clip(lower=0).fillna(0),
-            "event": np.where(onset.notna(), DEMENTIA, CENSORED),
+            "event": np.select(
+                [onset.isna(), competes & (cause == "AD")], [CENSORED, COMPETING], DEMENTIA
+            ),
         }
     )
     # Someone whose first diagnosis is dementia was never seen at risk.
@@ -37,7 +44,9 @@ def carried_diagnoses(visits: pd.DataFrame) -> pd.Series:
     visits = visits.sort_values("time", kind="stable")
     made = visits[["diagnosis", "time"]].where(visits["diagnosis"] != "")
     last = made.groupby(visits["patient_id"]).ffill()
-    holds = (last["diagnosis"] == "AD") | ~(visits["time"] - last["time"] > DIAGNOSIS_SHELF_MONTHS)
+    holds = last["diagnosis"].isin(DEMENTED) | ~(
+        visits["time"] - last["time"] > DIAGNOSIS_SHELF_MONTHS
+    )
     carried = last["diagnosis"].where(holds & visits["time"].notna())
     return carried.fillna(visits["diagnosis"]).sort_index()
 

@@ -12,8 +12,8 @@ import pandas as pd
 from scipy import special
 
 from imbalmed_core.cohort.cohort import HORIZONS
+from imbalmed_core.cohort.headers import SIMULATED
 from imbalmed_core.cohort.layouts.adnimerge import DEATH_COLUMN
-from imbalmed_core.cohort.timeline import SIMULATED_COLUMN
 from imbalmed_core.cohort.variables import dictionary
 from imbalmed_core.errors import InputError
 
@@ -45,7 +45,6 @@ _HEAD_SIZE_LOADINGS = {
     "Entorhinal": 0.3,
 }
 _LOWEST = {"EcogPtTotal": 1.0, "EcogSPMem": 1.0, "EcogSPTotal": 1.0, "AV45": 0.8}
-_ASSAY_LIMITS = {"ABETA": (200, 1700), "TAU": (80, 1300), "PTAU": (8, 120)}
 
 
 @dataclass(frozen=True)
@@ -90,7 +89,7 @@ def simulate(patients: int, seed: int) -> Simulation:
         axis=1,
     )
     table["DX"] = np.array(["CN", "MCI", "Dementia"])[stage]
-    table[SIMULATED_COLUMN] = 1
+    table[SIMULATED] = 1
     return Simulation(table, truth, traits)
 
 
@@ -249,7 +248,9 @@ def _reported(name: str, values: np.ndarray, profile: pd.Series) -> pd.Series:
     if profile["decimals"] == "half":
         return (possible * 2).round() / 2
     rounded = possible.round(int(profile["decimals"]))
-    if name in _ASSAY_LIMITS:
-        low, high = _ASSAY_LIMITS[name]
-        return rounded.astype(str).mask(rounded < low, f"<{low}").mask(rounded > high, f">{high}")
+    low, high = variable.limits("Elecsys")
+    if np.isfinite(high):
+        return (
+            rounded.astype(str).mask(rounded < low, f"<{low:g}").mask(rounded > high, f">{high:g}")
+        )
     return rounded.astype("Int64") if profile["decimals"] == "0" else rounded

@@ -1,7 +1,9 @@
 """The spec: a TOML description of what a table's columns mean."""
 
+import fnmatch
+import re
 import tomllib
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import tomli_w
 from pydantic import (
@@ -13,23 +15,33 @@ from pydantic import (
     model_validator,
 )
 
-from imbalmed_core.cohort.tables import decode
+from imbalmed_core.cohort.headers import METHOD_SUFFIX, RESERVED
+from imbalmed_core.cohort.table import UNNAMED
 from imbalmed_core.cohort.variables import dictionary, key
 from imbalmed_core.errors import InputError
-from imbalmed_core.files import MEGABYTE, Source, read_file
+from imbalmed_core.files import MEGABYTE, Source, decode, read_file
 
 # Exact modality shares take 2^m evaluations.
 MAX_MODALITIES = 12
 MONTHS_PER = {"days": 12 / 365.25, "weeks": 7 * 12 / 365.25, "months": 1.0, "years": 12.0}
 
 TimeUnit = Literal["days", "weeks", "months", "years"]
-Diagnosis = Literal["CN", "MCI", "AD"]
+Diagnosis = Literal["CN", "MCI", "AD", "impaired", "other dementia"]
 
 
 def normal_setting(text: str) -> str:
     """One spelling for a setting, however it was typed."""
     spellings = {"memoryclinic": "clinic", "population": "community"}
     return spellings.get(key(text), " ".join(text.casefold().split()))
+
+
+def is_pattern(name: str) -> bool:
+    return "*" in name or ("?" in name and " " not in name)
+
+
+def matching(pattern: str, headers: list[str]) -> list[str]:
+    matches = re.compile(fnmatch.translate(pattern), re.IGNORECASE).match
+    return [header for header in headers if matches(header) and not header.endswith(METHOD_SUFFIX)]
 
 
 class _Section(BaseModel):
@@ -49,6 +61,7 @@ class Outcome(_Section):
     months: str | None = None
     unit: TimeUnit = "months"
     until: str | None = None
+    onset_time: str | None = None
     free_until: str | None = None
     onset: Literal["exact", "midpoint"] = "exact"
     scheduled: bool | None = None
@@ -65,7 +78,7 @@ class Outcome(_Section):
     def _is_whole(self) -> Self:
         if self.months and self.until:
             raise ValueError("give `months` or `until`, not both")
-        if bool(self.months or self.until) != bool(self.event):
+        if bool(self.months or self.until) != bool(self.event or self.onset_time):
             raise ValueError("`event` and its time (`months` or `until`) go together")
         if self.death and not self.death_time:
             raise ValueError("`death` needs `death_time`")
@@ -73,8 +86,8 @@ class Outcome(_Section):
 
     @property
     def follow_up_columns(self) -> list[str]:
-        named = self.months, self.until, self.free_until, self.event, self.death, self.death_time
-        return [column for column in named if column]
+        times = self.months, self.until, self.onset_time, self.free_until, self.death_time
+        return [column for column in (*times, self.event, self.death) if column]
 
 
 class Column(_Section):
@@ -87,6 +100,7 @@ class Column(_Section):
     range: tuple[float, float] | None = None
     labels: dict[str, float | str] = {}
     missing: list[float | str] = []
+    trusted: bool = False  # an input even if it seems to give the outcome away
 
     @model_validator(mode="after")
     def _names_a_variable(self) -> Self:
@@ -102,6 +116,7 @@ class Spec(_Section):
     credit: str | None = None
     id: str | None = None
     name: str | None = None
+    birth: str | None = None
     setting: Annotated[str, AfterValidator(normal_setting)] | None = None
     date_order: Literal["day-first", "month-first"] | None = None
     visits: Visits = Visits()
@@ -113,13 +128,46 @@ class Spec(_Section):
     def _has_a_clock(self) -> Self:
         if self.outcome.until and not (self.visits.date or self.visits.time):
             raise ValueError("`outcome.until` needs `visits.date` or `visits.time` to count from")
+        if self.birth and not self.visits.date:
+            raise ValueError("`birth` needs `visits.date` to give an age")
         return self
 
     @property
     def role_columns(self) -> list[str]:
         """The columns that say who, when and with what outcome."""
-        named = self.id, self.name, self.visits.date, self.visits.time, self.outcome.diagnosis
+        named = (
+            self.id,
+            self.name,
+            self.birth,
+            self.visits.date,
+            self.visits.time,
+            self.outcome.diagnosis,
+        )
         return [column for column in named if column] + self.outcome.follow_up_columns
+
+    @property
+    def named_columns(self) -> list[str]:
+        """The columns that a table must have; patterns are not among them."""
+        inputs = [name for own in self.modalities.values() for name in own if not is_pattern(name)]
+        return list(dict.fromkeys([*self.role_columns, *inputs, *self.columns]))
+
+    def modality_of(self, headers: list[str]) -> dict[str, str]:
+        """The modality of each of `headers` that is an input.
+
+        A pattern takes no ID or outcome, and no column that is named or already taken.
+        """
+        spelled = {key(header): header for header in headers} | {name: name for name in headers}
+        names = [name for own in self.modalities.values() for name in own if not is_pattern(name)]
+        taken = {key(name) for name in (*self.role_columns, *RESERVED, UNNAMED, *names)}
+        inputs: dict[str, str] = {}
+        for modality, own in self.modalities.items():
+            for name in own:
+                if not is_pattern(name):
+                    found = list(filter(None, [spelled.get(name) or spelled.get(key(name))]))
+                else:
+                    found = [h for h in matching(name, headers) if key(h) not in taken]
+                inputs |= {header: modality for header in found if header not in inputs}
+        return inputs
 
     def to_toml(self) -> str:
         return tomli_w.dumps(self.model_dump(exclude_defaults=True))
@@ -128,11 +176,16 @@ class Spec(_Section):
 def read_spec(source: Source) -> Spec:
     file = read_file(source, limit=10 * MEGABYTE)
     try:
-        return Spec.model_validate(tomllib.loads(decode(file)))
+        return spec_of(tomllib.loads(decode(file.name, file.data)), file.name)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{file.name} is not valid TOML: {error}. Correct that line.") from error
+
+
+def spec_of(content: dict[str, Any], name: str) -> Spec:
+    try:
+        return Spec.model_validate(content)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"])) or "top level"
         reason = first["msg"].removeprefix("Value error, ")
-        raise InputError(f"{file.name}, {place}: {reason}. docs/data.md lists the keys.") from error
+        raise InputError(f"{name}, {place}: {reason}. docs/data.md lists the keys.") from error

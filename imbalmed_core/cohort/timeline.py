@@ -9,21 +9,34 @@ import pandas as pd
 
 from imbalmed_core.cohort import cells as read
 from imbalmed_core.cohort import outcomes
-from imbalmed_core.cohort.cohort import CENSORED, COMPETING, DEMENTIA, Note, visit_frame
+from imbalmed_core.cohort.cohort import (
+    CENSORED,
+    COMPETING,
+    DEMENTED,
+    DEMENTIA,
+    IMPAIRED,
+    OTHER_DEMENTIA,
+    visit_frame,
+)
+from imbalmed_core.cohort.headers import OTHER_DIAGNOSIS, PROBLEM, SETTING, SIMULATED
+from imbalmed_core.cohort.notes import Note
 from imbalmed_core.cohort.spec import MONTHS_PER, Spec, normal_setting
-from imbalmed_core.cohort.tables import Table
-from imbalmed_core.errors import InputError
-
-SETTING_COLUMN, SIMULATED_COLUMN = "setting", "SIMULATED"
+from imbalmed_core.cohort.table import Table
 
 _DIAGNOSIS_WORDS = {
     "CN": ("CN", "NL", "NC", "SMC", "SCD", "normal", "cognitively normal", "control", "healthy"),
     "MCI": ("MCI", "EMCI", "LMCI", "aMCI", "mild cognitive impairment"),
     "AD": ("AD", "dementia", "demented", "Alzheimer", "Alzheimer's", "Alzheimer's disease"),
+    IMPAIRED: ("impaired, not MCI",),
+    OTHER_DEMENTIA: (OTHER_DEMENTIA,),
 }
-_DIAGNOSES = {word: name for name, words in _DIAGNOSIS_WORDS.items() for word in words}
-_FLAGS = read.YES_NO | {"0": 0, "1": 1}
-_EVENTS = _FLAGS | {"2": 2, "censored": 0, "dementia": 1, "death": 2, "died": 2, "dead": 2}
+DIAGNOSIS_WORDS = {word: name for name, words in _DIAGNOSIS_WORDS.items() for word in words}
+_EVENT_WORDS = {
+    CENSORED: ("censored", "stable"),
+    DEMENTIA: ("dementia", "converted", "AD"),
+    COMPETING: ("2", "death", "died", "dead", OTHER_DEMENTIA),
+}
+EVENT_WORDS = read.FLAGS | {word: code for code, words in _EVENT_WORDS.items() for word in words}
 _LONGEST_FOLLOW_UP_MONTHS = 60 * 12
 
 
@@ -35,54 +48,60 @@ class Timeline:
     spec: Spec
     notes: list[Note] = field(default_factory=list)
 
-    def visits(self) -> pd.DataFrame:
+    def __post_init__(self) -> None:
         table, spec = self.table, self.spec
-        visits = visit_frame(table.cells.index, setting=spec.setting or "")
+        self.visits = visits = visit_frame(table.cells.index, setting=spec.setting or "")
         visits["patient_id"] = self._ids()
-        if spec.name:
-            visits["name"] = table.column(spec.name)
+        visits["name"], visits["problem"] = table.text(spec.name), table.text(PROBLEM)
+        self.person = pd.factorize(visits["patient_id"])[0]
         if spec.visits.date:
-            visits["date"] = self._dates(spec.visits.date).dt.strftime("%Y-%m-%d").fillna("")
+            visits["date"] = read.date_text(self._dates(spec.visits.date))
         if clock := spec.visits.time or spec.visits.date:
             visits["time"] = self._clock(clock)
-        if table.find(SETTING_COLUMN):
-            settings = table.column(SETTING_COLUMN)
-            visits["setting"] = settings.mask(read.is_missing(settings), "").map(normal_setting)
-        if table.find(SIMULATED_COLUMN):
-            visits["simulated"] = self._coded(SIMULATED_COLUMN, _FLAGS, "1 or 0") == 1
+        if table.find(SETTING):
+            settings = table.text(SETTING).mask(read.is_missing(table.text(SETTING)), "")
+            visits["setting"] = settings.map({s: normal_setting(s) for s in settings.unique()})
+        if table.find(SIMULATED):
+            visits["simulated"] = self._coded(SIMULATED, read.FLAGS, "1 or 0") == 1
         if spec.outcome.diagnosis:
             visits["diagnosis"] = self._diagnoses(spec.outcome.diagnosis)
-        for note in self.notes:
-            visits.loc[list(note.rows), "problem"] = f"Column {note.column!r}: {note.text}"
-        return self._with_follow_up(visits)
+        self._follow_up()
+
+    def ages_from_birth(self) -> pd.Series:
+        seen = self._dates(self.spec.visits.date or "")
+        born = self._dates(self.spec.birth or "").groupby(self.person).transform("first")
+        ages = (read.in_months(seen) - read.in_months(born)) / 12
+        # A two-digit year of birth is read a century late.
+        return ages.mask(ages < 0, ages + 100).round(2)
 
     def _ids(self) -> pd.Series:
         if not self.spec.id:
             rows = self.table.cells.index
             return pd.Series(np.arange(1, len(rows) + 1), rows).astype(str)
-        ids = self.table.column(self.spec.id)
+        ids = self.table.text(self.spec.id)
         if (ids == "").any():
-            raise InputError(
-                f"{self.table.name}, row {(ids == '').idxmax()}, column {ids.name!r}: the patient "
-                "ID is empty. Fill it in, or delete the row."
-            )
+            cure = "the patient ID is empty. Fill it in, or delete the row."
+            raise self.table.refusal(cure, str(ids.name), ids == "")
         return ids
 
     def _checked(self, column: str, values: pd.Series, fault: str) -> pd.Series:
-        wrong = values.isna() & ~read.is_missing(self.table.column(column))
-        if wrong.any():
-            rows = tuple(values.index[wrong])
-            self.notes.append(Note("impossible", self.table.name, fault, column, rows))
+        cells = self.table.column(column)
+        wrong = values.isna() & ~read.is_missing(cells)
+        found = self.table.noted("impossible", fault, str(cells.name), wrong)
+        self.notes += [note for note in found if note not in self.notes]
+        self.visits.loc[wrong, "problem"] = f"Column {column!r}: {fault}"
         return values
 
     def _coded(self, column: str, labels: Mapping[str, Any], expected: str) -> pd.Series:
-        values = read.coded(self.table.column(column), labels)
+        values = read.coded(self.table, self.table.column(column), labels)
         return self._checked(column, values, f"not understood. Write {expected}.")
 
     def _diagnoses(self, column: str) -> pd.Series:
-        labels = _DIAGNOSES | self.spec.outcome.diagnosis_labels
+        labels = DIAGNOSIS_WORDS | self.spec.outcome.diagnosis_labels
         expected = "CN, MCI or AD, or explain the labels under diagnosis_labels in the spec"
-        return self._coded(column, labels, expected).fillna("").astype(str)
+        others = self.table.text(OTHER_DIAGNOSIS)
+        others = others.where(others.isin([IMPAIRED, OTHER_DEMENTIA]), "")
+        return self._coded(column, labels, expected).fillna(others).astype(str)
 
     def _dates(self, column: str) -> pd.Series:
         dates = read.dates(self.table, self.table.column(column), self.spec.date_order)
@@ -90,42 +109,53 @@ class Timeline:
 
     def _clock(self, column: str) -> pd.Series:
         """A point in time, in months on the clock of `[visits]`."""
-        if self.spec.visits.time:
-            times = read.numbers(self.table, self.table.column(column))
-            times = self._checked(column, times, "not a number. Correct it.")
-            return times * MONTHS_PER[self.spec.visits.unit]
-        return (self._dates(column) - pd.Timestamp(0)).dt.days * MONTHS_PER["days"]
+        if not self.spec.visits.time:
+            return read.in_months(self._dates(column))
+        times = read.numbers(self.table, self.table.column(column))
+        times = self._checked(column, times, "not a number. Correct it.")
+        return times * MONTHS_PER[self.spec.visits.unit]
 
-    def _months_until(self, column: str, visits: pd.DataFrame) -> pd.Series:
+    def _for_the_person(self, values: pd.Series) -> pd.Series:
+        """Fill gaps from a person's other rows, where those agree. It is often written once."""
+        own = values.groupby(self.person)
+        return values.fillna(own.transform("min").where(own.transform("nunique") == 1))
+
+    def _months_until(self, column: str) -> pd.Series:
         """Months from each visit to the moment that an outcome column gives."""
+        time = self.visits["time"]
         if not self.spec.outcome.months:
-            return (self._clock(column) - visits["time"]).round(6)
+            return (self._for_the_person(self._clock(column)) - time).round(6)
         unit = self.spec.outcome.unit
         months = read.numbers(self.table, self.table.column(column)) * MONTHS_PER[unit]
         fault = f"not a time of 0 to 60 years in {unit}. Correct it, or the spec's outcome unit."
-        return self._checked(
-            column, months.where(months.between(0, _LONGEST_FOLLOW_UP_MONTHS)), fault
-        )
+        possible = months.between(0, _LONGEST_FOLLOW_UP_MONTHS)
+        months = self._checked(column, months.where(possible), fault)
+        if time.isna().all():
+            return months
+        # One time for all of a person's visits counts from the first of them.
+        is_constant = months.groupby(self.person).transform("nunique") == 1
+        elapsed = time - time.groupby(self.person).transform("min")
+        return months.mask(is_constant, self._for_the_person(months) - elapsed.fillna(0))
 
-    def _with_follow_up(self, visits: pd.DataFrame) -> pd.DataFrame:
-        described = self.spec.outcome
+    def _follow_up(self) -> None:
+        visits, described = self.visits, self.spec.outcome
         has_clock = visits["time"].notna().any()
-        if described.event:
-            outcome = self._recorded_follow_up(visits, described.event)
+        if described.months or described.until:
+            outcome = self._recorded_follow_up(has_clock)
             had_dementia = (outcome["event"] == DEMENTIA) & (outcome["months"] <= 0)
             visits["diagnosis"] = visits["diagnosis"].mask(had_dementia, "AD")
             if described.onset == "midpoint":
                 outcome = outcomes.around_midpoint(visits, outcome)
         elif described.diagnosis and has_clock:
-            outcome = outcomes.from_diagnoses(visits)
+            outcome = outcomes.from_diagnoses(visits, described.cause)
         else:
             outcome = visits[outcomes.FOLLOW_UP]
 
         if described.death_time and (has_clock or described.months):
-            to_death = self._months_until(described.death_time, visits)
+            to_death = self._months_until(described.death_time)
             if described.death:
-                to_death = to_death.where(self._coded(described.death, _FLAGS, "1 or 0") == 1)
-            to_death = self._death_from_any_row(visits, to_death) if has_clock else to_death
+                died = self._coded(described.death, read.FLAGS, "1 or 0") == 1
+                to_death = to_death.where(died.groupby(self.person).transform("any"))
             visits["died"] = to_death.notna()
             outcome = outcomes.with_deaths(outcome, to_death)
         if self._is_scheduled(outcome):
@@ -133,30 +163,31 @@ class Timeline:
 
         if has_clock:
             visits["diagnosis"] = outcomes.carried_diagnoses(visits)
-        unusable = (visits["diagnosis"] == "AD") | (outcome["months"] < 0)
+        unusable = visits["diagnosis"].isin(DEMENTED) | (outcome["months"] < 0)
         visits[outcomes.FOLLOW_UP] = outcome.mask(unusable | outcome.isna().any(axis=1))
         if has_clock and self.spec.visits.baseline == "first":
-            first = visits.groupby("patient_id")["time"].transform("min")
+            first = visits["time"].groupby(self.person).transform("min")
             visits["is_baseline"] = (visits["time"] == first) | first.isna()
-        return visits
 
-    @staticmethod
-    def _death_from_any_row(visits: pd.DataFrame, to_death: pd.Series) -> pd.Series:
-        """A death is often written on one of a person's rows only."""
-        death = (visits["time"] + to_death).groupby(visits["patient_id"]).transform("max")
-        return death - visits["time"]
-
-    def _recorded_follow_up(self, visits: pd.DataFrame, event_column: str) -> pd.DataFrame:
+    def _recorded_follow_up(self, has_clock: bool) -> pd.DataFrame:
         described = self.spec.outcome
-        expected = (
-            f"{CENSORED} (free of dementia), {DEMENTIA} (dementia) or {COMPETING} (competing "
-            "event), or explain the labels under event_labels in the spec"
-        )
-        event = self._coded(event_column, described.event_labels or _EVENTS, expected).astype(float)
-        months = self._months_until(described.months or described.until or "", visits)
+        months = self._months_until(described.months or described.until or "")
+        event = pd.Series(float(CENSORED), months.index)
+        if described.event:
+            expected = (
+                f"{CENSORED} (free of dementia), {DEMENTIA} (dementia) or {COMPETING} (competing "
+                "event), or explain the labels under event_labels in the spec"
+            )
+            labels = described.event_labels or EVENT_WORDS
+            event = self._coded(described.event, labels, expected).astype(float)
+            event = self._for_the_person(event) if has_clock else event
+        if described.onset_time:
+            onset = self._months_until(described.onset_time)
+            months = onset.fillna(months.mask(event == DEMENTIA))
+            event = event.mask(onset.notna(), DEMENTIA)
         free_until = months
         if described.free_until:
-            free_until = self._months_until(described.free_until, visits).clip(0, months)
+            free_until = self._months_until(described.free_until).clip(0, months)
             months = months.fillna(free_until.where(event != DEMENTIA))
             free_until = free_until.where(event == DEMENTIA).fillna(months)
         return pd.DataFrame({"months": months, "free_until": free_until, "event": event})
@@ -165,12 +196,12 @@ class Timeline:
         described = self.spec.outcome
         if described.scheduled is not None:
             return described.scheduled
-        if not described.event:
+        if not (described.months or described.until):
             return True  # The times are those of the visits themselves.
         if scheduled := outcomes.looks_scheduled(outcome):
-            text = (
+            self.notes += self.table.noted(
+                "converted",
                 "onsets cluster at scheduled visits, so a visit within three months of a horizon "
-                "counts at that horizon."
+                "counts at that horizon.",
             )
-            self.notes.append(Note("converted", self.table.name, text, described.event))
         return scheduled

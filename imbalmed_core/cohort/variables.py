@@ -5,6 +5,15 @@ import re
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
+from math import inf
+
+# Per unit of the dictionary, the `key` of each other unit and its factor.
+UNIT_FACTORS = {
+    "mm³": {"mm3": 1.0, "cc": 1e3, "cm3": 1e3, "cm³": 1e3, "ml": 1e3},
+    "pg/mL": {"ngl": 1.0, "ngml": 1e3},
+    "years": {"months": 1 / 12, "days": 1 / 365.25},
+}
+_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 
 
 @dataclass(frozen=True)
@@ -19,7 +28,7 @@ class Variable:
     levels: tuple[str, ...] = ()  # the categories, if it is not a number
     worse: str = ""  # "higher", "lower" or neither
     methods: tuple[str, ...] = ()  # measuring methods whose scales differ; ADNIMERGE's comes first
-    fixed: bool = False  # the same at all of a person's visits
+    fixed: bool = False  # recorded once, and holds at all of a person's visits
     defines_diagnosis: bool = False
 
     @property
@@ -35,12 +44,19 @@ class Variable:
             return ""
         return f"{number_text(self.low)} to {number_text(self.high)}"
 
-    def text(self, value: float | str) -> str:
+    def limits(self, method: str) -> tuple[float, float]:
+        """The range that an assay measures. A result beyond it counts as the limit."""
+        assay, *ends = _rows().get(self.name, {}).get("limits", "").split(":")
+        return (float(ends[0]), float(ends[1])) if ends and assay == method else (-inf, inf)
+
+    def text(self, value: float | str, method: str = "") -> str:
         """A value with its unit, as a clinician would write it."""
         if isinstance(value, str):
             return value
+        low, high = self.limits(method)
+        bound = "≤" * (value <= low) + "≥" * (value >= high)
         unit = {"points": "", "%": "%"}.get(self.unit, f" {self.unit}")
-        return f"{number_text(value)}{unit}".strip()
+        return f"{bound}{number_text(value)}{unit}".strip()
 
 
 def number_text(value: float) -> str:
@@ -49,7 +65,7 @@ def number_text(value: float) -> str:
 
 def key(text: str) -> str:
     """A name or label without its letter case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", text.casefold())
+    return _NOT_ALPHANUMERIC.sub("", text.casefold())
 
 
 def _split(cell: str) -> list[str]:
@@ -99,6 +115,24 @@ def known_headers() -> dict[str, Variable]:
     }
 
 
+def known_variable(header: str) -> tuple[Variable | None, str | None]:
+    """The variable that a header names, and the unit that it adds, as in "Hippocampus (cc)"."""
+    if variable := known_headers().get(key(header)):
+        return variable, None
+    named = re.fullmatch(
+        r"(?i)(.+?)[\s_(\[]+(cc|cm3|cm³|ml|mm3|ng/l|ng/ml|months|days)[)\]]?", header
+    )
+    variable = known_headers().get(key(named[1])) if named else None
+    if variable and named and key(named[2]) in UNIT_FACTORS.get(variable.unit, {}):
+        return variable, named[2]
+    return None, None
+
+
+def is_error_prone(name: str) -> bool:
+    """Whether the studies' own downloads hold failed measurements or stray codes here."""
+    return bool(_rows()[name]["error_prone"])
+
+
 def level_spellings(variable: Variable) -> dict[str, str]:
     """Each category of `variable` under every way to write it."""
     known = _split(_rows()[variable.name]["levels"]) if variable.name in _rows() else []
@@ -106,7 +140,7 @@ def level_spellings(variable: Variable) -> dict[str, str]:
     return spellings | {level: level for level in variable.levels}
 
 
-def missing_codes(name: str, source: str) -> list[float]:
+def missing_codes(name: str, source: str) -> list[float | str]:
     """The numbers by which `source` marks a missing value of this variable."""
     entries = (entry.split(":") for entry in _split(_rows()[name]["missing"]))
     return [float(code) for owner, code in entries if owner == source]

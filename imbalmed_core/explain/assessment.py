@@ -42,7 +42,7 @@ class Finding:
 
     @property
     def text(self) -> str:
-        return "Missing" if self.value is None else self.variable.text(self.value)
+        return "Missing" if self.value is None else self.variable.text(self.value, self.method)
 
 
 @dataclass(frozen=True)

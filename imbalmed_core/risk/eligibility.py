@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from imbalmed_core.cohort.cohort import HORIZONS, Cohort
+from imbalmed_core.cohort.cohort import DEMENTED, HORIZONS, IMPAIRED, Cohort
 from imbalmed_core.phrases import PEOPLE_WITH, listed, setting_label
 from imbalmed_core.risk.encoding import Encoder
 from imbalmed_core.risk.model_file import Trained
@@ -57,7 +57,9 @@ def judge(
     known_groups = listed(PEOPLE_WITH[name] for name in model.contexts)
     for_risk = _first(
         anything,
-        _if(diagnosis == "AD", "Already has dementia, so there is no risk of developing it."),
+        _if(
+            diagnosis.isin(DEMENTED), "Already has dementia, so there is no risk of developing it."
+        ),
         _if(
             (diagnosis != "") & ~diagnosis.isin(model.contexts) & bool(model.contexts),
             f"This model was trained on {known_groups} only.",
@@ -88,7 +90,8 @@ def _wrong_setting(model: Trained, visits: pd.DataFrame) -> np.ndarray:
         ),
         _if(setting != model.setting, f"{is_for}, and this patient comes from another."),
         _if(
-            (diagnosis == "MCI") & (model.setting == "community" and not model.contexts),
+            diagnosis.isin(["MCI", IMPAIRED])
+            & (model.setting == "community" and not model.contexts),
             f"{is_for} and knows no diagnoses, so it would understate the risk in MCI.",
         ),
     )

@@ -143,10 +143,8 @@ class Encoder(Part):
         for position, column in enumerate(self.columns):
             if column.level is not None:
                 variable = self.inputs[column.input].variable
-                own = values[variable.name].to_numpy(str)
-                z[:, position] = np.where(
-                    np.isin(own, variable.levels), own == column.level, np.nan
-                )
+                own = values[variable.name]
+                z[:, position] = np.where(own.isin(variable.levels), own == column.level, np.nan)
         low, high, centre, spread = np.transpose(
             [(each.low, each.high, each.centre, each.spread) for each in self.columns]
         )
@@ -160,7 +158,7 @@ def fit_encoder(cohort: Cohort, names: Sequence[str]) -> Encoder:
     """Encode those of `names` that enough people have, and differ in. Each has one method."""
     inputs: list[Input] = []
     columns: list[Column] = []
-    everyone = pd.factorize(cohort.visits["patient_id"])[0]
+    everyone = cohort.people
     for name in names:
         variable, known = cohort.variables[name], cohort.values[name].notna().to_numpy()
         method = next(iter(cohort.methods[name][known]), "") if name in cohort.methods else ""

@@ -62,10 +62,10 @@ class Ensemble(Part):
             if name not in cohort.values:
                 continue
             if each.variable.levels:
-                fits = np.isin(cohort.values[name].to_numpy(str), each.variable.levels)
+                fits = cohort.values[name].isin(each.variable.levels).to_numpy()
                 why = "a category with too few people in training"
             elif each.method or name in cohort.methods:
-                fits = np.asarray(cohort.methods.get(name, ""), str) == each.method
+                fits = np.asarray(cohort.methods.get(name, "") == each.method)
                 why = f"not known to be measured by {each.method or 'the training site’s method'}"
             else:
                 continue

@@ -48,7 +48,7 @@ class _Training:
 
 def fit_predictor(question: Question, rng: np.random.Generator) -> Predictor:
     cohort, follow_up = question.cohort, question.follow_up
-    people = cohort.visits["patient_id"].to_numpy(str)
+    people = cohort.people
     group_names, group = np.unique(question.groups, return_inverse=True)
     flags = np.eye(len(group_names))[group]
     onsets, deaths = _trials(follow_up, people)

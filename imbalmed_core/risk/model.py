@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from imbalmed_core.cohort.cohort import DIAGNOSES, HORIZONS, Cohort
-from imbalmed_core.cohort.reading import Sources, read_patients
+from imbalmed_core.cohort.formats.sources import Sources
+from imbalmed_core.cohort.reading import patients_for, read_tables
 from imbalmed_core.cohort.variables import Variable, dictionary
 from imbalmed_core.errors import InputError
 from imbalmed_core.files import File, Source, read_file, write_file
@@ -87,14 +88,19 @@ class RiskModel:
             variables[name] = replace(each.variable, levels=known.levels)
         return variables
 
+    @property
+    def variables_by_header(self) -> dict[str, Variable]:
+        """The inputs, under the names of their columns in the training file."""
+        variables = self.variables
+        return {header: variables[name] for header, name in self.trained.sources.items()}
+
     def read(self, files: Sources, setting: str | None = None) -> Cohort:
         """Read patients to be scored. The model remembers its spec, so none is needed.
 
         `setting` is where they were seen, unless the file says so for each.
         """
-        variables = self.variables
-        by_header = {header: variables[name] for header, name in self.trained.sources.items()}
-        return read_patients(files, self.trained.spec, by_header, setting)
+        spec = self.trained.spec
+        return patients_for(read_tables(files, spec), spec, self.variables_by_header, setting)
 
     def predict(self, cohort: Cohort) -> pd.DataFrame:
         """One row per person, in their order in the cohort, for their latest visit."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from imbalmed_core.cohort.cohort import DEMENTIA, DIAGNOSES, HORIZONS, Cohort
 from imbalmed_core.errors import InputError
@@ -25,10 +26,10 @@ class Tasks:
         """Raises `InputError` if these baselines support no model."""
         visits = cohort.visits
         followed = visits[visits["months"] > 0]
-        contexts = _common_diagnoses(cohort.take(followed.index.to_numpy()))
+        contexts = _common_diagnoses(followed)
         if followed["diagnosis"].isin(contexts).sum() < len(followed) / 2:
             contexts = ()
-        diagnoses = _common_diagnoses(cohort)
+        diagnoses = _common_diagnoses(visits)
         tasks = cls((), contexts, diagnoses if len(diagnoses) > 1 else ())
         if followed.empty:
             if not tasks.diagnoses:
@@ -51,7 +52,7 @@ class Tasks:
 
     def risk_question(self, cohort: Cohort, *, knowing_diagnosis: bool) -> Question:
         rows = cohort.take(self.at_risk(cohort))
-        groups = rows.visits["diagnosis"].to_numpy(str)
+        groups = np.array(rows.visits["diagnosis"].tolist())
         if not (knowing_diagnosis and self.contexts):
             groups = np.full(len(rows), "")
         follow_up = FollowUp.of(rows.visits)
@@ -71,19 +72,19 @@ class Tasks:
         return questions
 
 
-def _common_diagnoses(cohort: Cohort) -> tuple[str, ...]:
-    people = cohort.visits.groupby("diagnosis")["patient_id"].nunique()
+def _common_diagnoses(visits: pd.DataFrame) -> tuple[str, ...]:
+    people = visits.groupby("diagnosis")["patient_id"].nunique()
     return tuple(name for name in DIAGNOSES if people.get(name, 0) >= FEWEST_PEOPLE)
 
 
 def people_with_event(cohort: Cohort, horizon: float) -> int:
-    people = cohort.visits["patient_id"].to_numpy(str)
+    people = cohort.people
     return int(count_people(people, FollowUp.of(cohort.visits).onset_by(horizon)) + 1e-9)
 
 
 def _supported_horizons(cohort: Cohort) -> tuple[int, ...]:
     """The horizons that enough people reached free of dementia, if any has enough events."""
-    follow_up, people = FollowUp.of(cohort.visits), cohort.visits["patient_id"].to_numpy(str)
+    follow_up, people = FollowUp.of(cohort.visits), cohort.people
     reached = tuple(
         horizon
         for horizon in HORIZONS

@@ -19,9 +19,7 @@ from imbalmed_core.risk.tasks import FEWEST_EVENTS, Tasks, people_with_event
 
 
 def train(cohort: Cohort, seed: int, cross_validate: bool, progress: Progress) -> Trained:
-    if cohort.spec is None:
-        raise InputError("A model is trained on a cohort from read_cohort.")
-    spec = cohort.spec
+    spec = cohort.described
     cohort = cohort.baselines().on_commonest_scales()
     tasks = Tasks.of(cohort)
     settings = set(cohort.visits["setting"]) - {""}

@@ -62,6 +62,8 @@ def save_form(
     for name, value in (form.values | {DIAGNOSIS: form.diagnosis}).items():
         old = entries.get(name, Entry(None, "", TYPED))
         method = form.methods.get(name, "") if value is not None else old.method
+        if isinstance(value, int | float):
+            value = float(np.clip(value, *variables[name].limits(method)))
         if (value, method) != old[:2]:
             in_file = old.corrects if old.source == TYPED else old.value
             entries[name] = Entry(value, method, TYPED, in_file)

@@ -6,16 +6,19 @@ import zipfile
 from collections.abc import Iterator
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 
-from imbalmed_core.cohort.assembly import METHOD_SUFFIX
-from imbalmed_core.cohort.cohort import Cohort
-from imbalmed_core.cohort.timeline import SETTING_COLUMN, SIMULATED_COLUMN
+from imbalmed_core.cohort.cohort import DIAGNOSES, Cohort
+from imbalmed_core.cohort.headers import METHOD_SUFFIX, OTHER_DIAGNOSIS, SETTING, SIMULATED
 from imbalmed_core.explain.assessment import assess_visits
 from imbalmed_core.files import File
 from imbalmed_core.jobs.progress import Progress, silent
 from imbalmed_core.report.pdf import patient_report
 from imbalmed_core.risk.model import RiskModel
 
+# Arrow writes ten times as fast as pandas, but puts quotes around all text.
+_MANY_CELLS = 1_000_000
 _FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
 
 
@@ -27,32 +30,36 @@ def csv_bytes(table: pd.DataFrame) -> bytes:
 
     texts = {name: defused(column) for name, column in table.select_dtypes("str").items()}
     for name, mixed in table.select_dtypes(exclude=["str", "number", "bool"]).items():
-        texts[name] = mixed.mask(mixed.map(type) == str, defused(mixed.astype(str)))  # noqa: E721
-    header = defused(pd.Series(table.columns, dtype=str))
-    return (
-        table.assign(**texts)
-        .to_csv(index=False, header=list(header), float_format="%.10g")
-        .encode()
-    )
+        is_text = pd.Series([isinstance(cell, str) for cell in mixed], mixed.index, bool)
+        texts[name] = mixed.astype(str).mask(is_text, defused(mixed.astype(str)))
+    safe = table.assign(**texts).set_axis(defused(pd.Series(table.columns, dtype=str)), axis=1)
+    if safe.size < _MANY_CELLS:
+        return safe.to_csv(index=False, float_format="%.10g").encode()
+    packed = io.BytesIO()
+    pyarrow.csv.write_csv(pa.Table.from_pandas(safe, preserve_index=False), packed)
+    return packed.getvalue()
 
 
 def baseline_table(cohort: Cohort) -> pd.DataFrame:
     """A row per baseline, in a layout that reads back without a spec."""
     cohort = cohort.baselines()
     visits = cohort.visits
-    outcome = visits[["patient_id", "diagnosis", "months"]].assign(
-        event=visits["event"].astype("Int64")
-    )
+    is_usual = visits["diagnosis"].isin(DIAGNOSES)
+    outcome = visits[["patient_id", "diagnosis", "months", "event"]].astype({"event": "Int64"})
+    outcome["diagnosis"] = visits["diagnosis"].where(is_usual, "")
     context = pd.DataFrame(
         {
             "free_until": visits["free_until"],
+            OTHER_DIAGNOSIS: visits["diagnosis"].mask(is_usual, ""),
             "visit_date": visits["date"],
-            SETTING_COLUMN: visits["setting"],
-            SIMULATED_COLUMN: visits["simulated"].astype(int),
+            SETTING: visits["setting"],
+            SIMULATED: visits["simulated"].astype(int),
         }
     )
     values = cohort.values.rename(columns={n: f"{n} (input)" for n in (*outcome, *context)})
-    methods = cohort.methods.where(cohort.values.notna(), "").add_suffix(METHOD_SUFFIX)
+    methods = cohort.methods.where(cohort.values[cohort.methods.columns].notna(), "").add_suffix(
+        METHOD_SUFFIX
+    )
     return pd.concat([outcome, values, methods, context], axis=1)
 
 

@@ -4,8 +4,7 @@ import io
 
 import pandas as pd
 
-from imbalmed_core.cohort.assembly import METHOD_SUFFIX
-from imbalmed_core.cohort.timeline import SETTING_COLUMN, SIMULATED_COLUMN
+from imbalmed_core.cohort.headers import METHOD_SUFFIX, SETTING, SIMULATED
 from imbalmed_core.risk.model import RiskModel
 from imbalmed_core.services.exports import csv_bytes
 
@@ -15,14 +14,14 @@ def _columns(model: RiskModel) -> dict[str, tuple[str, str]]:
     trained = model.trained
     columns = {"patient_id": ("Your ID for the patient; one row per visit", "")}
     if trained.simulated:
-        columns[SIMULATED_COLUMN] = ("1 for a made-up patient; the demo scores nobody else", "1")
+        columns[SIMULATED] = ("1 for a made-up patient; the demo scores nobody else", "1")
     else:
         columns["name"] = ("The patient's name, for the report (optional)", "")
     columns["visit_date"] = ("The date of the visit", "YYYY-MM-DD")
     columns["diagnosis"] = ("The diagnosis at this visit", "CN, MCI, AD")
     if trained.setting:
         settings = ", ".join(dict.fromkeys([trained.setting, "clinic", "community"]))
-        columns[SETTING_COLUMN] = (f"Where they were seen; it must be {trained.setting}", settings)
+        columns[SETTING] = (f"Where they were seen; it must be {trained.setting}", settings)
     for name, variable in model.variables.items():
         columns[name] = (variable.label_with_unit, variable.allowed)
         if method := trained.ensemble.inputs[name].method:

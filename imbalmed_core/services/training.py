@@ -10,6 +10,6 @@ from imbalmed_core.risk.model import RiskModel
 def train_model(
     cohort: Cohort, *, title: str | None = None, seed: int = 0, progress: Progress = silent
 ) -> RiskModel:
-    if title and cohort.spec:
-        cohort = replace(cohort, spec=cohort.spec.model_copy(update={"title": title}))
+    if title:
+        cohort = replace(cohort, spec=cohort.described.model_copy(update={"title": title}))
     return RiskModel(random_state=seed).fit(cohort, progress)

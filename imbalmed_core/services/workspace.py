@@ -18,20 +18,23 @@ from imbalmed_core.files import File
 from imbalmed_core.imaging.volume import Volume, read_nifti
 from imbalmed_core.jobs.progress import Progress
 from imbalmed_core.risk.model import RiskModel
+from imbalmed_core.workspace.collections import Collections
 from imbalmed_core.workspace.database import Database
 from imbalmed_core.workspace.models import Models
 from imbalmed_core.workspace.patients import Patients
-from imbalmed_core.workspace.records import Patient, Visit, cohort_of, patients_of
+from imbalmed_core.workspace.records import Patient, Visit, cohort_of
 
 DEMO_COLLECTION, CLINIC_COLLECTION = "Demo", "Clinic"
 # The seed differs from that of the demo model's training cohort.
 _DEMO_PATIENTS, _DEMO_SEED = 60, 2
+MOST_VARIABLES = 5000
 
 
 class Workspace:
     def __init__(self, folder: Path | None = None) -> None:
         self.database = Database(folder)
         self.patients = Patients(self.database)
+        self.collections = Collections(self.database)
         self.models = Models(self.database)
 
     def welcome(self) -> None:
@@ -53,23 +56,37 @@ class Workspace:
             raise InputError(f"{cohort.source}: {problems[0]}")
         if not collection.strip():
             raise InputError("Name the collection that the patients go into.")
-        return self.patients.merge(patients_of(cohort, collection.strip()), cohort.source)
+        if len(cohort.variables) > MOST_VARIABLES:
+            raise InputError(
+                f"{cohort.source} has {len(cohort.variables):,} variables, and the workspace keeps "
+                f"{MOST_VARIABLES:,}. Train on the files directly, or leave the matrix out."
+            )
+        return self.patients.merge(cohort, collection.strip())
+
+    def cohort(self, collection: str) -> Cohort:
+        """A collection's baselines with their follow-up, to train on."""
+        about, people = (
+            self.collections.description(collection),
+            self.patients.baselines(collection),
+        )
+        if about is None or not people:
+            raise InputError("This collection came from no file with an outcome.")
+        cohort = cohort_of(
+            [(each, visit) for each in people for visit in each.visits], about.variables
+        )
+        return replace(
+            cohort,
+            spec=about.spec,
+            headers=about.headers,
+            source=collection,
+            deaths_known=about.deaths_known,
+        )
 
     def attach_scan(self, patient: int, file: File, label: str, date: str) -> None:
         self.patients.add_scan(patient, label, date, read_nifti(file).to_nifti())
 
     def scan(self, key: int) -> Volume:
         return read_nifti(File("The stored scan", self.patients.scan_file(key)))
-
-
-def suggested_collection(cohort: Cohort) -> str:
-    """A collection in which this file's IDs will not meet other people's."""
-    if cohort.visits["simulated"].all():
-        return f"Simulated: {cohort.source}"
-    if cohort.layout == "ADNIMERGE":
-        return "ADNI"
-    is_template = cohort.spec and cohort.spec.id == "patient_id"
-    return CLINIC_COLLECTION if is_template else cohort.source
 
 
 def visits_for(model: RiskModel, seen: Sequence[tuple[Patient, Visit]]) -> Cohort:
@@ -129,5 +146,5 @@ def _searchable(text: pd.Series) -> pd.Series:
 def explain_stored(
     workspace: Workspace, model: RiskModel, of_diagnosis: bool, progress: Progress
 ) -> Summary | None:
-    cohort = latest_visits(model, workspace.patients.all())
+    cohort = latest_visits(model, workspace.patients.latest())
     return summarise_people(model, cohort, of_diagnosis=of_diagnosis, progress=progress)

@@ -10,7 +10,7 @@ from imbalmed_core.ui.text import plain
 
 def collections(session: Session) -> None:
     workspace = session.workspace
-    sizes = workspace.patients.collections()
+    sizes = workspace.collections.sizes()
     st.markdown(
         "Patients are kept in collections, so that the IDs of different sources never meet."
     )
@@ -19,7 +19,7 @@ def collections(session: Session) -> None:
             st.markdown(f"**{plain(name)}** · {count(size, 'patient')}", width="stretch")
             with st.popover("Delete", key=f"delete {name}"):
                 if st.button(f"Delete {count(size, 'patient')} for good", key=f"really {name}"):
-                    workspace.patients.delete_collection(name)
+                    workspace.collections.delete(name)
                     announce(f"Deleted {count(size, 'patient')}.")
                     st.rerun()
     if DEMO_COLLECTION not in sizes and st.button("Bring back the demo patients"):

@@ -1,50 +1,59 @@
-"""Training a model on an uploaded cohort."""
+"""Training a model, on uploaded files or on a stored collection."""
 
 import streamlit as st
 
-from imbalmed_core.cohort.reading import read_cohort
+from imbalmed_core.cohort.cohort import Cohort
+from imbalmed_core.services import overview
 from imbalmed_core.services.training import train_model
-from imbalmed_core.ui import uploads
-from imbalmed_core.ui.session import Session, announce, remembered
-from imbalmed_core.ui.text import progress_bar, showing_errors
+from imbalmed_core.ui.intake import Upload, uploaded_cohort
+from imbalmed_core.ui.session import Session, announce
+from imbalmed_core.ui.text import plain, progress_bar, showing_errors
 
 
 def model_training(session: Session) -> None:
     st.markdown(
-        "Upload people with follow-up. ADNIMERGE is read as it is; any other table needs a spec "
-        "that names its columns. The cohort is not stored, and the model keeps no one's record."
+        "Train on people with follow-up, or at least with diagnoses. Uploaded files are not "
+        "stored, and the model keeps no one's record."
     )
-    left, right = st.columns(2)
-    files = left.file_uploader(
-        "Cohort (CSV or Excel)", accept_multiple_files=True, key=uploads.uploader_key("cohort")
+    workspace = session.workspace
+    collection = st.selectbox(
+        "Train on",
+        list(workspace.collections.sizes()),
+        None,
+        placeholder="Uploaded files",
+        width=360,
     )
-    spec = right.file_uploader("Spec (TOML), if needed", key=uploads.uploader_key("spec"))
-    if not files:
-        return
     with showing_errors():
-        with st.spinner("Reading"):
-            read = remembered(
-                "cohort upload",
-                uploads.identity([*files, spec]),
-                lambda: read_cohort(
-                    [uploads.as_file(file) for file in files],
-                    uploads.as_file(spec) if spec else None,
-                ),
+        upload = None
+        if collection:
+            cohort = session.remembered(
+                "stored cohort", collection, lambda: workspace.cohort(collection)
             )
-        if (cohort := uploads.reviewed(read)) is None:
+            st.markdown(plain(overview.headline(cohort)))
+        elif upload := uploaded_cohort(session, "Files of the cohort", None):
+            cohort = upload.cohort
+        else:
             return
-        left, right = st.columns(2)
-        title = left.text_input("Name of the model (optional)", max_chars=80)
-        if not cohort.visits["setting"].any():
-            with right:
-                setting = uploads.setting_choice("Whom is it for?", "This site's patients")
-            cohort = cohort.in_setting(setting)
-        if st.button("Train", type="primary"):
-            with progress_bar() as progress:
-                model = train_model(cohort, title=title.strip(), progress=progress)
-                # Stored before the page is touched again: a click elsewhere would end this run.
-                session.choose_model(session.workspace.models.add(model))
-            uploads.clear_uploaders()
-            del st.session_state["remembered cohort upload"]
-            announce("The model is trained, and in use.")
-            st.rerun()
+        title = st.text_input("Name of the model (optional)", max_chars=80, width=360)
+        train_button(session, cohort, upload, "Train", title=title.strip())
+
+
+def train_button(
+    session: Session,
+    cohort: Cohort,
+    upload: Upload | None,
+    label: str,
+    *,
+    title: str = "",
+    is_main: bool = True,
+) -> None:
+    if not st.button(label, type="primary" if is_main else "secondary"):
+        return
+    with progress_bar() as progress:
+        model = train_model(cohort, title=title, progress=progress)
+        # Stored before the page is touched again: a click elsewhere would end this run.
+        session.choose_model(session.workspace.models.add(model))
+        if upload:
+            upload.finish(session)
+        announce("The model is trained, and in use.")
+    st.switch_page("pages/models.py")

@@ -1,56 +1,70 @@
-"""Adding patients from a file."""
+"""Adding patients from files."""
+
+from collections.abc import Callable
+from functools import partial
 
 import streamlit as st
 
-from imbalmed_core.phrases import count
+from imbalmed_core.phrases import count, tally_text
+from imbalmed_core.risk.model import RiskModel
 from imbalmed_core.services import template
-from imbalmed_core.services.workspace import suggested_collection
-from imbalmed_core.ui import uploads
-from imbalmed_core.ui.session import Session, announce, remembered
+from imbalmed_core.services.intake import suggested_collection
+from imbalmed_core.ui.intake import import_summary, uploaded_cohort
+from imbalmed_core.ui.model_training import train_button
+from imbalmed_core.ui.session import Session, announce
 from imbalmed_core.ui.text import showing_errors
+
+_TEMPLATES: dict[str, tuple[str, Callable[[RiskModel], bytes]]] = {
+    "Excel template": ("template.xlsx", template.excel_template),
+    "CSV template": ("template.csv", template.csv_template),
+}
 
 
 def patient_upload(session: Session) -> None:
     model = session.model
     st.markdown(
-        "Upload a filled-in template, an ADNIMERGE download, or a table like the one that the "
-        "model was trained on. Leave a cell empty if the test was not done."
+        "Drop your files as they are: downloads of ADNI, NACC or OASIS, FreeSurfer's volumes, or "
+        "your clinic's own export. Or start from the chosen model's template."
     )
     with st.container(horizontal=True):
-        for label, name, write in (
-            ("Excel template", "template.xlsx", template.excel_template),
-            ("CSV template", "template.csv", template.csv_template),
-        ):
-            data = remembered(name, session.model_id, lambda write=write: write(model))  # type: ignore[misc]
-            st.download_button(label, data, name, icon=":material/download:", on_click="ignore")
-    files = st.file_uploader(
-        "Patients (CSV or Excel)", accept_multiple_files=True, key=uploads.uploader_key("patients")
-    )
-    if not files:
-        return
-    setting = uploads.setting_choice("Where were these patients seen?", "As the file says")
-    with showing_errors():
-        with st.spinner("Reading"):
-            read = remembered(
-                "patient upload",
-                (uploads.identity(files), session.model_id, setting),
-                lambda: model.read([uploads.as_file(file) for file in files], setting),
+        for label, (name, write) in _TEMPLATES.items():
+            st.download_button(
+                label, partial(write, model), name, icon=":material/download:", on_click="ignore"
             )
-        if (cohort := uploads.reviewed(read)) is None:
+    with showing_errors():
+        upload = uploaded_cohort(session, "Files of patients", model)
+        if upload is None:
+            _last_import()
             return
+        cohort = upload.cohort
         if model.trained.simulated and not cohort.visits["simulated"].all():
-            st.info("The demo model will not score these patients. Choose a real model afterwards.")
+            st.info("The demo model will not score these patients. Choose or train a real one.")
         collection = st.text_input(
             "Collection",
             suggested_collection(cohort),
             help="In one collection, the same ID is the same person, whose record is updated.",
+            width=360,
         )
-        people = count(cohort.visits["patient_id"].nunique(), "patient")
-        if st.button(f"Add {people}", type="primary"):
+        with st.container(horizontal=True):
+            people = count(cohort.visits["patient_id"].nunique(), "patient")
+            is_added = st.button(f"Add {people}", type="primary")
+            place = st.container()
+        if is_added:
             with st.spinner("Storing"):
                 tally = session.workspace.add_patients(cohort, collection)
-            uploads.clear_uploaders()
-            del st.session_state["remembered patient upload"]
-            announce(f"Patients: {', '.join(f'{n:,} {what}' for what, n in tally.items())}.")
-            st.session_state["collection to show"] = collection.strip()
-            st.switch_page("pages/patients.py")
+                upload.finish(session)
+                announce(f"Patients: {tally_text(tally)}.")
+                st.session_state["collection to show"] = collection.strip()
+                st.session_state["just imported"] = cohort
+            st.rerun()
+        if (cohort.visits["months"] > 0).any() or cohort.visits["diagnosis"].nunique() > 1:
+            with place:
+                train_button(session, cohort, upload, "Train a model on them", is_main=False)
+
+
+def _last_import() -> None:
+    """Shown once, straight after the import."""
+    if (cohort := st.session_state.pop("just imported", None)) is not None:
+        st.page_link("pages/patients.py", label="See the patients", icon=":material/groups:")
+        st.subheader("What was imported")
+        import_summary(cohort)

@@ -79,6 +79,11 @@ def remembered(name: str, depends_on: Hashable, compute: Callable[[], T]) -> T:
     return st.session_state[slot][1]
 
 
+def forget(*names: str) -> None:
+    for name in names:
+        st.session_state.pop(f"remembered {name}", None)
+
+
 def announce(message: str) -> None:
     """Show this at the top of whichever page runs next."""
     st.session_state["announcement"] = message

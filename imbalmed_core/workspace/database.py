@@ -15,6 +15,8 @@ _MIGRATIONS = [
     [
         "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
         "CREATE TABLE models (id TEXT PRIMARY KEY, title TEXT NOT NULL, file BLOB NOT NULL)",
+        "CREATE TABLE collections (name TEXT PRIMARY KEY, description TEXT NOT NULL)",
+        "CREATE TABLE specs (header TEXT PRIMARY KEY, toml TEXT NOT NULL)",
         # AUTOINCREMENT, so that a link to a deleted patient never opens another.
         """CREATE TABLE patients (
             key INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -22,6 +24,7 @@ _MIGRATIONS = [
             patient_id TEXT NOT NULL,
             name TEXT NOT NULL,
             simulated INTEGER NOT NULL,
+            latest INTEGER,
             UNIQUE (collection, patient_id, simulated))""",
         """CREATE TABLE visits (
             key INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -30,7 +33,8 @@ _MIGRATIONS = [
             time REAL,
             setting TEXT NOT NULL,
             died INTEGER NOT NULL,
-            entries TEXT NOT NULL)""",
+            entries TEXT NOT NULL,
+            follow_up TEXT NOT NULL)""",
         "CREATE INDEX visits_of_patient ON visits (patient)",
         """CREATE TABLE scans (
             key INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -3,12 +3,19 @@
 import json
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from imbalmed_core.cohort.cohort import Cohort
 from imbalmed_core.errors import InputError
+from imbalmed_core.workspace import collections
 from imbalmed_core.workspace.database import Database
-from imbalmed_core.workspace.records import Entry, Patient, Visit
+from imbalmed_core.workspace.records import (
+    Patient,
+    Visit,
+    entries_from_json,
+    entries_to_json,
+    patients_of,
+)
 
 
 @dataclass(frozen=True)
@@ -22,26 +29,28 @@ class Patients:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def all(self) -> list[Patient]:
+    def latest(self) -> list[Patient]:
+        """Everyone, each with their latest visit only."""
         with self._database.reading() as connection:
-            return _select(connection, "1")
+            return _select(connection, "visits.key = latest")
+
+    def baselines(self, collection: str) -> list[Patient]:
+        """A collection's patients, each with the visits that its files made baselines."""
+        with self._database.reading() as connection:
+            return _select(connection, "collection = ? AND follow_up != 'null'", collection)
 
     def get(self, key: int) -> Patient | None:
         with self._database.reading() as connection:
             return next(iter(_select(connection, "patients.key = ?", key)), None)
 
-    def collections(self) -> dict[str, int]:
-        """How many patients each collection holds."""
-        with self._database.reading() as connection:
-            return dict(connection.execute("SELECT collection, count(*) FROM patients GROUP BY 1"))
-
-    def merge(self, patients: Iterable[Patient], source: str) -> Counter[str]:
+    def merge(self, cohort: Cohort, collection: str) -> Counter[str]:
         """Store a file's patients, all or none. Counts "added", "updated" and "unchanged"."""
         tally: Counter[str] = Counter()
         with self._database.writing() as connection:
-            for new in patients:
+            collections.describe(connection, collection, cohort)
+            for new in patients_of(cohort, collection):
                 old = _find(connection, new)
-                merged = _merged(old, new, source) if old else new
+                merged = _merged(old, new, cohort.source) if old else new
                 tally["unchanged" if merged == old else "updated" if old else "added"] += 1
                 if merged != old:
                     _write(connection, merged)
@@ -56,16 +65,15 @@ class Patients:
                     "Another patient already has this ID. Open that patient to add a visit, or "
                     "choose another ID."
                 )
-            return _write(connection, patient)
+            given = {visit.key for visit in patient.visits}
+            stored = _select(connection, "patients.key = ?", patient.key)
+            rest = [visit for each in stored for visit in each.visits if visit.key not in given]
+            return _write(connection, replace(patient, visits=[*rest, *patient.visits]))
 
     def delete(self, key: int) -> None:
         """Remove a patient with their visits and scans; the freed space is overwritten."""
         with self._database.writing() as connection:
             connection.execute("DELETE FROM patients WHERE key = ?", [key])
-
-    def delete_collection(self, name: str) -> None:
-        with self._database.writing() as connection:
-            connection.execute("DELETE FROM patients WHERE collection = ?", [name])
 
     def add_scan(self, patient: int, label: str, date: str, nifti: bytes) -> None:
         with self._database.writing() as connection:
@@ -93,25 +101,26 @@ class Patients:
 def _select(connection: sqlite3.Connection, condition: str, *arguments: object) -> list[Patient]:
     rows = connection.execute(
         "SELECT patient, collection, patient_id, name, simulated,"
-        " date, time, setting, died, entries, visits.key"
+        " date, time, setting, died, entries, follow_up, visits.key"
         f" FROM patients JOIN visits ON patient = patients.key WHERE {condition}"
         " ORDER BY patient, visits.key",
         arguments,
     )
     patients: dict[int, Patient] = {}
-    for key, collection, patient_id, name, simulated, date, time, setting, died, *rest in rows:
+    for key, collection, patient_id, name, simulated, *visit in rows:
         if key not in patients:
             patients[key] = Patient(collection, patient_id, name, bool(simulated), [], key)
-        entries = {variable: Entry(*entry) for variable, entry in json.loads(rest[0]).items()}
-        patients[key].visits.append(Visit(date, time, setting, bool(died), entries, rest[1]))
+        date, time, setting, died, entries, follow_up, visit_key = visit
+        outcome = tuple(json.loads(follow_up) or ()) or None
+        patients[key].visits.append(
+            Visit(date, time, setting, bool(died), entries_from_json(entries), outcome, visit_key)
+        )
     return list(patients.values())
 
 
 def _find(connection: sqlite3.Connection, patient: Patient) -> Patient | None:
-    condition = "collection = ? AND patient_id = ? AND simulated = ?"
-    found = _select(
-        connection, condition, patient.collection, patient.patient_id, patient.simulated
-    )
+    identity = patient.collection, patient.patient_id, patient.simulated
+    found = _select(connection, "collection = ? AND patient_id = ? AND simulated = ?", *identity)
     return next(iter(found), None)
 
 
@@ -122,27 +131,48 @@ def _merged(old: Patient, new: Patient, source: str) -> Patient:
             "If they are different people, add the file to a new collection; if not, correct the "
             "name."
         )
-    visits = list(old.visits)
+    # A visit whose date the file has corrected must not stay under the wrong one too.
+    visits = [
+        visit
+        for visit in old.visits
+        if any(map(visit.is_same_as, new.visits)) or not _is_redated(visit, new, source)
+    ]
+    kept = list(visits)
     for visit in new.visits:
-        same = [position for position, other in enumerate(old.visits) if other.is_same_as(visit)]
-        if same:
-            visits[same[0]] = visits[same[0]].updated_by(visit, source)
+        if same := [position for position, other in enumerate(kept) if other.is_same_as(visit)]:
+            visits[same[0]] = kept[same[0]].updated_by(visit, source)
         else:
             visits.append(visit)
     return replace(old, name=old.name or new.name, visits=visits)
 
 
+def _is_redated(visit: Visit, new: Patient, source: str) -> bool:
+    """Whether the corrected file has this very visit, value for value, under another date."""
+    values = {name: entry[:2] for name, entry in visit.entries.items() if name != "AGE"}
+    is_from_file = all(entry.source == source for entry in visit.entries.values())
+    return (
+        is_from_file
+        and len(values) > 4
+        and any(
+            values == {name: entry[:2] for name, entry in other.entries.items() if name != "AGE"}
+            for other in new.visits
+        )
+    )
+
+
 def _write(connection: sqlite3.Connection, patient: Patient) -> int:
+    """Store a patient with all their visits, and no others."""
     (key,) = connection.execute(
-        "INSERT INTO patients VALUES (?, ?, ?, ?, ?) ON CONFLICT (key) DO UPDATE"
+        "INSERT INTO patients VALUES (?, ?, ?, ?, ?, NULL) ON CONFLICT (key) DO UPDATE"
         " SET patient_id = excluded.patient_id, name = excluded.name RETURNING key",
         [patient.key, patient.collection, patient.patient_id, patient.name, patient.simulated],
     ).fetchone()
-    connection.executemany(
-        "REPLACE INTO visits VALUES (?, ?, ?, ?, ?, ?, ?)",
-        [
-            [each.key, key, each.date, each.time, each.setting, each.died, json.dumps(each.entries)]
-            for each in patient.visits
-        ],
-    )
+    connection.execute("DELETE FROM visits WHERE patient = ?", [key])
+    for visit in patient.history:
+        about = visit.date, visit.time, visit.setting, visit.died
+        latest = connection.execute(
+            "INSERT INTO visits VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            [visit.key, key, *about, entries_to_json(visit.entries), json.dumps(visit.follow_up)],
+        ).lastrowid
+    connection.execute("UPDATE patients SET latest = ? WHERE key = ?", [latest, key])
     return key

@@ -1,5 +1,6 @@
 """Patients and visits as the workspace keeps them, and their way to and from a cohort."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -9,10 +10,12 @@ import pandas as pd
 
 from imbalmed_core.cohort.cohort import Cohort, visit_frame
 from imbalmed_core.cohort.measurements import is_possible
+from imbalmed_core.cohort.outcomes import FOLLOW_UP
 from imbalmed_core.cohort.variables import Variable
 
 TYPED = "Typed in"
 DIAGNOSIS = ":diagnosis"  # Its entry's name, kept apart from every variable's.
+_BATCH = 2000
 
 
 class Entry(NamedTuple):
@@ -24,6 +27,23 @@ class Entry(NamedTuple):
     corrects: float | str | None = None  # the file's value that a typed one replaced
 
 
+def entries_to_json(entries: Mapping[str, Entry]) -> str:
+    """Grouped by source. An entry is its value, or a list of value, method and `corrects`."""
+    grouped: dict[str, dict[str, object]] = {}
+    for name, (value, method, source, corrects) in entries.items():
+        is_bare = not method and corrects is None
+        grouped.setdefault(source, {})[name] = value if is_bare else [value, method, corrects]
+    return json.dumps(grouped, separators=(",", ":"))
+
+
+def entries_from_json(text: str) -> dict[str, Entry]:
+    return {
+        name: Entry(own[0], own[1], source, own[2]) if type(own) is list else Entry(own, "", source)
+        for source, entries in json.loads(text).items()
+        for name, own in entries.items()
+    }
+
+
 @dataclass(frozen=True)
 class Visit:
     date: str
@@ -31,6 +51,8 @@ class Visit:
     setting: str
     died: bool
     entries: dict[str, Entry]
+    # For a baseline: `months`, `free_until` and `event` as its file gave them, or three Nones.
+    follow_up: tuple[float | None, ...] | None = None
     key: int | None = None
 
     def value(self, name: str) -> float | str | None:
@@ -46,9 +68,9 @@ class Visit:
         entries = {name: old for name, old in self.entries.items() if old.source != source}
         for name, entry in new.entries.items():
             old = self.entries.get(name)
-            if old and (old[:2] == entry[:2] or old.corrects == entry.value):
-                entry = old
-            entries[name] = entry
+            is_known = old and (old[:2] == entry[:2] or old.corrects == entry.value)
+            entries[name] = old if old and is_known else entry
+        has_outcome = new.follow_up and new.follow_up[0] is not None
         return replace(
             self,
             date=new.date or self.date,
@@ -56,6 +78,7 @@ class Visit:
             setting=new.setting or self.setting,
             died=new.died or self.died,
             entries=entries,
+            follow_up=new.follow_up if has_outcome else self.follow_up,
         )
 
 
@@ -71,33 +94,47 @@ class Patient:
     @property
     def history(self) -> list[Visit]:
         """The visits, earliest first."""
-        if all(visit.time is not None for visit in self.visits):
+        if all(visit.time is not None for visit in self.visits) and not all(
+            v.date for v in self.visits
+        ):
             return sorted(self.visits, key=lambda visit: visit.time or 0)
         return sorted(self.visits, key=lambda visit: (visit.date, visit.time or 0))
 
 
 def patients_of(cohort: Cohort, collection: str) -> Iterator[Patient]:
-    rows = cohort.visits.assign(time=cohort.clock).to_dict("records")
-    values, methods = (frame.to_dict("index") for frame in (cohort.values, cohort.methods))
-    for positions in cohort.visits.groupby("patient_id", sort=False).indices.values():
-        visits = []
-        for position in positions:
-            row = rows[position]
-            own = values[position] | {DIAGNOSIS: row["diagnosis"] or None}
-            entries = {
-                name: Entry(value, methods[position].get(name, ""), cohort.source)
-                for name, value in own.items()
-                if pd.notna(value)
-            }
-            time = None if np.isnan(row["time"]) else round(row["time"], 4)
-            visits.append(Visit(row["date"], time, row["setting"], row["died"], entries))
-        name = max((rows[position]["name"] for position in positions), key=len)
-        yield Patient(collection, row["patient_id"], name, row["simulated"], visits)
+    timed = replace(cohort, visits=cohort.visits.assign(time=cohort.clock.round(4)))
+    people = list(cohort.visits.groupby("patient_id", sort=False).indices.values())
+    # In batches, since a large cohort as Python objects would not fit in memory.
+    for start in range(0, len(people), _BATCH):
+        batch = timed.take(np.concatenate(people[start : start + _BATCH]))
+        rows = zip(batch.visits.itertuples(), _visits_of(batch), strict=True)
+        for own in people[start : start + _BATCH]:
+            about, visits = zip(*(next(rows) for _ in own), strict=True)
+            name = max((row.name for row in about), key=len)
+            yield Patient(collection, about[0].patient_id, name, about[0].simulated, list(visits))
+
+
+def _visits_of(cohort: Cohort) -> Iterator[Visit]:
+    names = [*cohort.values, DIAGNOSIS]
+    values = np.column_stack([cohort.values.to_numpy(object), cohort.visits["diagnosis"]])
+    methods = cohort.methods.reindex(columns=names, fill_value="").to_numpy(object)
+    is_known = pd.notna(values) & (values != "")
+    times = cohort.visits[["time", *FOLLOW_UP]].astype(object)
+    times = times.where(times.notna(), None).to_numpy().tolist()
+    for row, visit in enumerate(cohort.visits.itertuples()):
+        entries = {
+            names[column]: Entry(values[row, column], methods[row, column], cohort.source)
+            for column in np.flatnonzero(is_known[row]).tolist()
+        }
+        time, *outcome = times[row]
+        follow_up = tuple(outcome) if visit.is_baseline else None
+        yield Visit(visit.date, time, visit.setting, visit.died, entries, follow_up)
 
 
 def cohort_of(seen: Sequence[tuple[Patient, Visit]], variables: Mapping[str, Variable]) -> Cohort:
     """A row for each of these visits, with the values of `variables`."""
     index = pd.RangeIndex(len(seen))
+    outcomes = np.array([visit.follow_up or (None,) * 3 for _, visit in seen], float).reshape(-1, 3)
     visits = visit_frame(
         index,
         patient_id=[patient.patient_id for patient, _ in seen],
@@ -107,6 +144,7 @@ def cohort_of(seen: Sequence[tuple[Patient, Visit]], variables: Mapping[str, Var
         diagnosis=[visit.value(DIAGNOSIS) or "" for _, visit in seen],
         setting=[visit.setting for _, visit in seen],
         died=[visit.died for _, visit in seen],
+        **dict(zip(FOLLOW_UP, outcomes.T, strict=True)),
     )
     values, methods, absent = {}, {}, Entry(None, "", "")
     for name, variable in variables.items():

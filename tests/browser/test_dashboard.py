@@ -85,7 +85,7 @@ def test_a_clinician_types_in_corrects_scans_and_deletes_a_patient(dashboard, tm
     dashboard.click("Delete this patient")
     dashboard.click("Delete for good")
     dashboard.sees("The patient is deleted")
-    assert Workspace().patients.collections() == {"Demo": 60}
+    assert Workspace().collections.sizes() == {"Demo": 60}
 
 
 def test_a_researcher_trains_and_the_clinic_scores_its_file(dashboard, browser, tmp_path):
@@ -93,8 +93,7 @@ def test_a_researcher_trains_and_the_clinic_scores_its_file(dashboard, browser, 
     (tmp_path / "spec.toml").write_text(CLINIC_SPEC)
     dashboard.open("models")
     dashboard.click("Train a model", "tab")
-    dashboard.upload("Cohort", tmp_path / "cohort.csv")
-    dashboard.upload("Spec", tmp_path / "spec.toml")
+    dashboard.upload("Files of the cohort", tmp_path / "cohort.csv", tmp_path / "spec.toml")
     dashboard.sees("400 people")
     dashboard.click("Train")
     dashboard.sees("The model is trained")
@@ -114,10 +113,10 @@ def test_a_researcher_trains_and_the_clinic_scores_its_file(dashboard, browser, 
         clinic.upload("Import a model", tmp_path / "site.imbalmed")
         clinic.sees("The model is imported")
         clinic.go_to("Data")
-        clinic.upload("Patients", tmp_path / "typo.csv")
+        clinic.upload("Files of patients", tmp_path / "typo.csv")
         clinic.sees("45 is impossible for MMSE")
         clinic.open("data")
-        clinic.upload("Patients", tmp_path / "patients.xlsx")
+        clinic.upload("Files of patients", tmp_path / "patients.xlsx")
         clinic.click("Add 4 patients")
         clinic.sees("4 added")
 

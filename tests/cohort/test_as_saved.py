@@ -13,7 +13,7 @@ from pandas.testing import assert_frame_equal
 from imbalmed_core import InputError, read_cohort
 from imbalmed_core.cohort import cells
 from imbalmed_core.cohort.simulation import simulate
-from imbalmed_core.cohort.tables import Table
+from imbalmed_core.cohort.table import Table
 from imbalmed_core.files import File
 from tests.helpers import read
 

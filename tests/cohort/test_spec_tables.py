@@ -84,7 +84,7 @@ def test_a_faulty_spec_names_its_fault(spec, message):
 
 
 def test_paquid_onsets_are_spread_between_visits():
-    cohort = read_cohort(real_data("cohorts/paquid.csv"), ROOT / "models/paquid.toml")
+    cohort = read_cohort(real_data("cohorts/paquid.csv"))
     followed = cohort.visits[cohort.visits["months"] > 0]
     assert (len(followed), followed["patient_id"].nunique()) == (1645, 420)
     # The second person was last seen well at 84.14 and was diagnosed at 87.09.

@@ -124,7 +124,7 @@ def test_gaps_are_filled_by_the_textbook_conditional_normal():
 )
 def test_a_bundled_model_is_what_its_data_and_spec_give(name, data):
     path, bundled = real_data(f"cohorts/{data}"), RiskModel.load(name)
-    cohort = read_cohort(path, ROOT / f"models/{name}.toml")
+    cohort = read_cohort(path, ROOT / "models/mci.toml" if name == "mci" else None)
     rebuilt = RiskModel(cross_validate=False).fit(cohort).predict(cohort)[RISKS]
     assert rebuilt["risk_48"].count() > 190
     assert_allclose(bundled.predict(bundled.read(path))[RISKS], rebuilt, atol=0.005)

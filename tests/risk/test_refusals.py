@@ -57,6 +57,12 @@ def test_a_value_by_another_method_is_left_out():
     assert "not known to be measured by Elecsys: CSF p-tau 181" in rows["notes"][1]
 
 
+def test_a_category_counts_whatever_the_other_patients_lack():
+    together = score("mci", "id,dx,age,sex\na,MCI,75,F\nb,MCI,75,\n")["risk_48"]
+    assert together[0] == pytest.approx(score("mci", "dx,age,sex\nMCI,75,F\n")["risk_48"][0])
+    assert together[0] != pytest.approx(together[1])
+
+
 def test_the_latest_visit_is_scored_in_input_order():
     rows = score(
         "mci",

@@ -20,20 +20,20 @@ def add(workspace, text, collection="Clinic"):
 
 
 def correct(workspace, **values):
-    (patient,) = workspace.patients.all()
+    (patient,) = workspace.patients.latest()
     form = entry.Form("007", patient.name, datetime.date(2024, 3, 1), "", "MCI", values, {})
     entry.save_form(workspace, patient, patient.visits[0], form, MODEL.variables)
 
 
 def only_visit(workspace):
-    ((visit,),) = (patient.visits for patient in workspace.patients.all())
+    ((visit,),) = (patient.visits for patient in workspace.patients.latest())
     return visit
 
 
 def test_stored_patients_score_as_their_file_does_after_a_restart(workspace, demo):
     cohort = demo.read(csv_file(simulate(40, 5).table.sample(frac=1, random_state=0)))
     workspace.add_patients(cohort, "Study")
-    listing = patient_list(demo, Workspace().patients.all()).reset_index(drop=True)
+    listing = patient_list(demo, Workspace().patients.latest()).reset_index(drop=True)
     columns = ["patient_id", "visit_date", *RISKS, "notes"]
     assert_frame_equal(listing[columns], demo.predict(cohort)[columns])
     assert workspace.add_patients(cohort, "Study") == {"unchanged": 40}
@@ -44,7 +44,7 @@ def test_a_corrected_file_updates_and_a_new_date_adds_a_visit(workspace):
     assert add(workspace, FILE.replace("74,1", "75,")) == {"updated": 1}
     assert [only_visit(workspace).value(name) for name in ("AGE", "APOE4")] == [75, None]
     add(workspace, FILE.replace("2024", "2023"))
-    assert [visit.date[:4] for visit in workspace.patients.all()[0].history] == ["2023", "2024"]
+    assert [visit.date[:4] for visit in workspace.patients.get(1).history] == ["2023", "2024"]
 
 
 def test_each_value_keeps_its_source_and_a_correction_outlasts_the_same_file(workspace):
@@ -65,10 +65,10 @@ def test_each_value_keeps_its_source_and_a_correction_outlasts_the_same_file(wor
 )
 def test_bad_input_changes_nothing(workspace, attempt, message):
     add(workspace, FILE)
-    before = workspace.patients.all()
+    before = workspace.patients.latest()
     with pytest.raises(InputError, match=message):
         attempt(workspace)
-    assert workspace.patients.all() == before
+    assert workspace.patients.latest() == before
 
 
 def test_the_same_id_in_another_collection_is_another_person(workspace):
@@ -96,7 +96,7 @@ def test_the_demo_scores_a_made_up_patient_who_stays_nameless(workspace, demo):
 
 def test_deleting_leaves_no_trace_in_the_file(workspace):
     add(workspace, FILE)
-    (patient,) = workspace.patients.all()
+    (patient,) = workspace.patients.latest()
     workspace.patients.add_scan(patient.key, "T1 MRI", "", b"voxels of the scan" * 9000)
     traces = [b"Example", b"2024-03-01", b"voxels of the scan"]
     assert all(trace in workspace.database.path.read_bytes() for trace in traces)
@@ -107,15 +107,15 @@ def test_deleting_leaves_no_trace_in_the_file(workspace):
 
 def test_deleted_demo_patients_stay_away(workspace):
     workspace.welcome()
-    assert workspace.patients.collections() == {"Demo": 60}
-    workspace.patients.delete_collection("Demo")
+    assert workspace.collections.sizes() == {"Demo": 60}
+    workspace.collections.delete("Demo")
     Workspace().welcome()
-    assert workspace.patients.collections() == {}
+    assert workspace.collections.sizes() == {}
 
 
 def test_search_ignores_case_and_accents_and_is_not_a_pattern(workspace):
     add(workspace, FILE)
-    listing = patient_list(MODEL, workspace.patients.all())
+    listing = patient_list(MODEL, workspace.patients.latest())
     found = [len(filtered(listing, words, None, None, 48, 0)) for words in ("exam ZOE", ".*", "(")]
     assert found == [1, 0, 0]
 

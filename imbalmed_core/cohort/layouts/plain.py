@@ -1,107 +1,138 @@
-"""A table with no spec of its own: the template, or a file like the one a model was trained on."""
+"""Tables that need no spec from the user: our own, public cohorts', and a model's."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from importlib.resources import files
 
-from imbalmed_core.cohort.assembly import METHOD_SUFFIX, assemble
-from imbalmed_core.cohort.cohort import Cohort
-from imbalmed_core.cohort.spec import Column, Outcome, Spec, Visits
-from imbalmed_core.cohort.tables import Table
-from imbalmed_core.cohort.timeline import SETTING_COLUMN
-from imbalmed_core.cohort.variables import Variable, key, known_headers
-from imbalmed_core.errors import InputError
-from imbalmed_core.phrases import listed
-
-ID_HEADERS = ("patient_id", "id", "patient", "subject_id", "subject", "record_id", "mrn", "RID")
-NAME_HEADERS = ("name", "patient_name", "full_name")
-DATE_HEADERS = ("visit_date", "date", "exam_date")
-DIAGNOSIS_HEADERS = ("diagnosis", "dx")
-KEY_COLUMNS = (*ID_HEADERS, *NAME_HEADERS, *DATE_HEADERS, *DIAGNOSIS_HEADERS)
+from imbalmed_core.cohort import headers
+from imbalmed_core.cohort.spec import Column, Outcome, Spec, Visits, read_spec
+from imbalmed_core.cohort.table import Table
+from imbalmed_core.cohort.variables import Variable, key, known_variable
+from imbalmed_core.files import File
 
 
-def recognises(table: Table) -> bool:
-    """Whether this is a table that `inspect` wrote, or a filled-in template."""
-    return bool(table.find("patient_id") and table.find("diagnosis") and _known_features(table))
+@cache
+def public_specs() -> list[Spec]:
+    paths = sorted(files(__package__).joinpath("public").iterdir(), key=lambda path: path.name)
+    return [read_spec(File(path.name, path.read_bytes())) for path in paths]
 
 
-def _known_features(table: Table) -> dict[str, Variable]:
-    headers = known_headers()
-    return {header: headers[key(header)] for header in table.cells if key(header) in headers}
+def fits(spec: Spec, tables: Sequence[Table]) -> bool:
+    """Whether the tables have, between them, every column that the spec names."""
+    keys = frozenset().union(*(table.keys for table in tables))
+    return keys.issuperset(map(key, spec.named_columns))
 
 
-def _by_modality(features: Mapping[str, Variable]) -> dict[str, list[str]]:
+def fitting_spec(specs: Iterable[Spec], tables: Sequence[Table]) -> Spec | None:
+    fitting = [spec for spec in specs if fits(spec, tables)]
+    return max(fitting, key=lambda spec: len(spec.named_columns), default=None)
+
+
+def known_inputs(tables: Sequence[Table]) -> dict[str, Variable]:
+    """The headers that name a known variable; of two for one variable, the first."""
+    inputs: dict[str, tuple[str, Variable]] = {}
+    for header in (header for table in tables for header in table.cells.columns.tolist()):
+        if variable := known_variable(header)[0]:
+            inputs.setdefault(variable.name, (header, variable))
+    return dict(inputs.values())
+
+
+def own_table_spec(tables: Sequence[Table]) -> Spec | None:
+    """The spec of a table that `inspect` wrote, or of a filled-in template."""
+    table, inputs = tables[0], known_inputs(tables)
+    if not (table.has(headers.PERSON, headers.DIAGNOSIS) and inputs):
+        return None
+    is_ours = (
+        table.has(headers.SETTING) or table.has(headers.SIMULATED) or table.has("months", "event")
+    )
+    if not is_ours:
+        return None
+    follow_up = {
+        name: name
+        for name in ("months", "event", "free_until")
+        if table.has(name, "months", "event")
+    }
     modalities: dict[str, list[str]] = {}
-    for header, variable in features.items():
+    for header, variable in inputs.items():
         modalities.setdefault(variable.modality, []).append(header)
-    return modalities
-
-
-def read_plain(table: Table) -> Cohort:
-    has_follow_up = table.find("months") and table.find("event")
-    outcome = Outcome(
-        diagnosis="diagnosis",
-        months="months" if has_follow_up else None,
-        event="event" if has_follow_up else None,
-        free_until=table.find("free_until") if has_follow_up else None,
+    return Spec(
+        id=headers.PERSON,
+        name=table.find(*headers.NAMES),
+        visits=Visits(date=table.find(headers.DATE), baseline="every" if follow_up else "first"),
+        outcome=Outcome.model_validate(follow_up | {"diagnosis": headers.DIAGNOSIS}),
+        modalities=modalities,
     )
-    spec = Spec(
-        id="patient_id",
-        name=table.find(*NAME_HEADERS),
-        visits=Visits(date=table.find(*DATE_HEADERS)),
-        outcome=outcome,
-        modalities=_by_modality(_known_features(table)),
+
+
+def is_own_layout(tables: Sequence[Table], trained: Spec) -> bool:
+    """Whether the tables have the ID and all the inputs of the file that a model was trained on."""
+    inputs = [name for name in trained.columns if not (name == "AGE" and trained.birth)]
+    return all(
+        any(table.has(name) for table in tables) for name in filter(None, [trained.id, *inputs])
     )
-    return replace(assemble(table, spec), layout="IMBALMED table")
 
 
-def read_like(
-    table: Table, trained: Spec, variables: Mapping[str, Variable], setting: str | None
-) -> Cohort:
-    """Read patients for a model: by its spec where that fits, else by the dictionary.
+def spec_like(
+    tables: Sequence[Table], trained: Spec, variables: Mapping[str, Variable]
+) -> tuple[Spec, dict[str, Variable]]:
+    """How to read patients for a model: by its spec where that fits, else by the dictionary.
 
-    `variables` gives the model's variable behind each column of `trained`.
+    `variables` gives the model's variable behind each column of `trained`; the result gives the
+    variable behind each header of the tables.
     """
-    is_own_layout = all(map(table.find, filter(None, [trained.id, *trained.columns])))
-    features: dict[str, Variable] = {}
+
+    def find(*names: str | None) -> str | None:
+        return next(filter(None, (table.find(*names) for table in tables)), None)
+
+    is_own = is_own_layout(tables, trained)
+    inputs: dict[str, Variable] = {}
     columns: dict[str, Column] = {}
     for source, variable in variables.items():
-        if header := table.find(source):
-            features[header], columns[header] = variable, trained.columns[source]
+        if header := find(source):
+            inputs[header], columns[header] = variable, trained.columns[source]
             # A namesake in someone else's file says nothing of how it was measured.
-            if table.find(header + METHOD_SUFFIX) or not is_own_layout:
+            if find(header + headers.METHOD_SUFFIX) or not is_own:
                 columns[header] = columns[header].model_copy(update={"method": None})
-    wanted = {variable.name: variable for variable in variables.values()}
-    for header in table.cells:
-        known = known_headers().get(key(header))
-        variable = wanted.get(header) or (known and wanted.get(known.name, known))
-        taken = {other.name for other in features.values()}
-        if variable and header not in features and variable.name not in taken:
-            features[header] = variable
-    if not any(variable.name in wanted for variable in features.values()):
-        raise InputError(
-            f"{table.name} has none of the model's inputs, such as {listed(variables, 4)}. "
-            "Check that it is the right file, or start from the model's template."
-        )
+    wanted, taken = (
+        {each.name: each for each in variables.values()},
+        {v.name for v in inputs.values()},
+    )
+    others = {name: each for name, each in wanted.items() if find(name) == name} | known_inputs(
+        tables
+    )
+    for header, each in others.items():
+        if header not in inputs and each.name not in taken:
+            inputs[header], columns[header] = (
+                wanted.get(each.name, each),
+                Column(unit=known_variable(header)[1]),
+            )
+            taken.add(each.name)
 
     visits = trained.visits
-    if not all(map(table.find, filter(None, [visits.date, visits.time]))):
+    if not all(map(find, filter(None, [visits.date, visits.time]))):
         visits = Visits()
-    if not visits.date and (date := table.find(*DATE_HEADERS)) and not is_own_layout:
-        visits = Visits(date=date)
+    if not (
+        visits.date
+        or visits.time
+        or (is_own and trained.outcome.months and find(trained.outcome.months))
+    ):
+        visits = Visits(date=find(*headers.DATES))
     outcome = trained.outcome
-    if visits != trained.visits or not all(map(table.find, outcome.follow_up_columns)):
-        outcome = Outcome(diagnosis_labels=outcome.diagnosis_labels)
-    diagnosis = table.find(trained.outcome.diagnosis, *DIAGNOSIS_HEADERS)
-    spec = Spec(
-        id=table.find(trained.id, *ID_HEADERS),
-        name=table.find(trained.name, *NAME_HEADERS),
-        date_order=trained.date_order if is_own_layout else None,
+    if visits != trained.visits or not all(map(find, outcome.follow_up_columns)):
+        outcome = Outcome(diagnosis_labels=outcome.diagnosis_labels, cause=outcome.cause)
+    modalities: dict[str, list[str]] = {}
+    for header, each in inputs.items():
+        modalities.setdefault(each.modality, []).append(header)
+    spec = Spec.model_construct(
+        id=find(trained.id, *headers.IDS),
+        name=find(trained.name, *headers.NAMES),
+        birth=find(trained.birth, *headers.BIRTHS) if visits.date else None,
+        date_order=trained.date_order if is_own else None,
         visits=visits,
-        outcome=outcome.model_copy(update={"diagnosis": diagnosis}),
-        modalities={"inputs": list(features)},
+        outcome=outcome.model_copy(
+            update={"diagnosis": find(trained.outcome.diagnosis, *headers.DIAGNOSES)}
+        ),
+        modalities=modalities,
         columns=columns,
     )
-    cohort = assemble(table, spec, given=features).in_setting(setting)
-    # A file with all the training file's columns is taken to come from the same place.
-    is_from_there = is_own_layout and trained.id and not table.find(SETTING_COLUMN)
-    return cohort.in_setting(trained.setting) if is_from_there else cohort
+    return spec, inputs

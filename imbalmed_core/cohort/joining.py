@@ -1,0 +1,207 @@
+"""Several tables as one: stacked where they hold different rows, else joined on the patient."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from imbalmed_core.cohort import cells as read
+from imbalmed_core.cohort import headers
+from imbalmed_core.cohort.spec import MONTHS_PER, Spec
+from imbalmed_core.cohort.table import Table, as_text, padded
+from imbalmed_core.cohort.variables import key, known_variable
+from imbalmed_core.errors import InputError
+from imbalmed_core.phrases import listed
+
+# A scan or a sample belongs to the nearest visit, if one lies this close.
+WINDOW_MONTHS = 6.0
+
+
+@dataclass(frozen=True)
+class Keyed:
+    """A table, with what tells its rows apart."""
+
+    table: Table
+    person: pd.Series
+    code: pd.Series | None = None
+    time: pd.Series | None = None  # months
+
+
+def _merged(
+    tables: Sequence[Table], cells: pd.DataFrame, origins: dict[str, pd.DataFrame]
+) -> Table:
+    return Table(
+        listed(dict.fromkeys(table.name for table in tables), 3),
+        cells,
+        frozenset().union(*(table.decimal_marks for table in tables)),
+        layout=tables[0].layout,
+        notes=[note for table in tables for note in table.notes],
+        value_labels={h: own for table in tables for h, own in table.value_labels.items()},
+        titles={h: own for table in tables for h, own in table.titles.items()},
+        units={h: own for table in tables for h, own in table.units.items()},
+        origins=origins,
+    )
+
+
+def stacked(tables: Sequence[Table]) -> Table:
+    if len(tables) == 1:
+        return tables[0]
+    spelling: dict[str, str] = {}
+    frames = []
+    for table in tables:
+        own = table.cells.loc[:, ~table.cells.columns.map(key).duplicated(keep=False)]
+        frames.append(own.rename(columns=lambda name: spelling.setdefault(key(name), name)))
+    texts = {name for frame in frames for name in frame.select_dtypes("str")}
+    frames = [f.assign(**{name: as_text(f[name]) for name in texts & {*f}}) for f in frames]
+    origin = pd.concat([table.origin() for table in tables], ignore_index=True)
+    return _merged(tables, padded(pd.concat(frames, ignore_index=True)), {"": origin})
+
+
+def _same_people(known: pd.Series, ids: pd.Series) -> pd.Series:
+    """`ids` in the spelling of `known`: despite case, lost zeros, `sub-`, or a scan's suffix."""
+
+    def loose(id: str) -> str:
+        return re.sub(r"^(sub-)?0*", "", id.casefold())
+
+    exact = pd.Series(known.unique())
+    loosely = exact.set_axis(exact.map(loose))
+    spellings = loosely[~loosely.index.duplicated(keep=False)].to_dict()
+    names = set(exact)
+
+    def spelled(id: str) -> str:
+        starts = [id, *(id[: cut.start()] for cut in reversed(list(re.finditer("[_.]", id))))]
+        found = (start if start in names else spellings.get(loose(start)) for start in starts)
+        return next(filter(None, found), id)
+
+    return ids.map({id: spelled(id) for id in ids.unique()})
+
+
+def _partners(base: Keyed, other: Keyed, person: pd.Series) -> tuple[pd.Series, str]:
+    """For rows of `base`, the row of `other` that belongs there; and the rule, in words."""
+    left = pd.DataFrame({"person": base.person, "row": base.person.index})
+    right = pd.DataFrame({"person": person, "partner": person.index})
+    if base.code is not None and other.code is not None:
+        left["code"], right["code"] = base.code.map(key), other.code.map(key)
+        if not any(side.duplicated(["person", "code"]).any() for side in (left, right)):
+            pairs = left.merge(right, on=["person", "code"])
+            if len(pairs):
+                return pairs.set_index("row")["partner"], "no visit has this person and visit name."
+    if base.time is not None and other.time is not None:
+        left["time"], left["at"], right["time"] = base.time, base.time, other.time
+        left, right = (side.dropna(subset="time").sort_values("time") for side in (left, right))
+        pairs = pd.merge_asof(
+            right, left, on="time", by="person", direction="nearest", tolerance=WINDOW_MONTHS
+        ).dropna(subset="row")
+        pairs = pairs.iloc[(pairs["time"] - pairs["at"]).abs().argsort(kind="stable")]
+        pairs = pairs.drop_duplicates("row").astype({"row": int})
+        why = f"no visit within {WINDOW_MONTHS:.0f} months, or another row is nearer to it."
+        return pairs.set_index("row")["partner"], why
+    if (repeated := person.duplicated()).any():
+        raise other.table.refusal(
+            f"a second row for one person, and no date or visit name that {base.table.name} "
+            "shares. Add one to both, or keep one row for each person.",
+            "",
+            repeated,
+        )
+    return left.merge(right, on="person").set_index("row")["partner"], ""
+
+
+def attached(base: Keyed, other: Keyed) -> Keyed:
+    """`base` with the columns of `other`. Where both have a value, that of `base` stands."""
+    person = _same_people(base.person, other.person)
+    partners, why = _partners(base, other, person)
+    is_stranger = ~person.isin(base.person)
+    if is_stranger.all():
+        raise InputError(
+            f"{other.table.name} has none of the patient IDs of {base.table.name}. Write them "
+            "the same way in both."
+        )
+    source = other.table
+    notes = source.noted("left out", "the other files lack this person.", rows=is_stranger)
+    notes += source.noted("left out", why, rows=~is_stranger & ~person.index.isin(partners))
+
+    rows = base.table.cells.index
+    partners = partners.reindex(rows)
+    new = padded(source.cells.reindex(partners).set_axis(rows))
+    if not why and base.time is not None:
+        # A test with no date cannot be true of every visit; a fixed trait can.
+        dated = [h for h in new if (known := known_variable(h)[0]) and not known.fixed]
+        is_later = base.time > base.time.groupby(base.person).transform("min")
+        if dated and is_later.any():
+            new[dated] = padded(new[dated].mask(is_later, axis=0))
+            notes += source.noted(
+                "converted", f"with no date, {listed(dated)} went to the first visit."
+            )
+    origin = source.origin().reindex(partners).set_axis(rows)
+    cells, origins = (
+        base.table.cells.copy(deep=False),
+        {"": base.table.origin()} | base.table.origins,
+    )
+    shared = {name: own for name in new.columns.tolist() if (own := base.table.find(name))}
+    for name, own in shared.items():
+        value = base.table.find(own.removesuffix(headers.METHOD_SUFFIX)) or own
+        ours, theirs = base.table.cells[own], new[name]
+        if ours.dtype != theirs.dtype:
+            ours, theirs = as_text(ours), as_text(theirs)
+        cells[own] = ours.mask(read.is_missing(base.table.cells[value]), theirs)
+    new = new.drop(columns=list(shared))
+    origins |= dict.fromkeys(new.columns.tolist(), origin)
+    table = _merged([base.table, source], pd.concat([cells, new], axis=1), origins)
+    return replace(base, table=replace(table, notes=table.notes + notes))
+
+
+def joined(tables: Sequence[Table], spec: Spec) -> Table:
+    """The tables that `spec` describes, as one with a row for each visit."""
+    groups = alike(tables, spec.id)
+    if len(groups) == 1:
+        return groups[0]
+    if not spec.id:
+        raise InputError("Files are joined on the patient, so the spec needs an `id`.")
+    roles = [
+        name for name in (spec.visits.time or spec.visits.date, spec.outcome.diagnosis) if name
+    ]
+    roles += spec.outcome.follow_up_columns
+    # The visits are those of the table that has the clock, then the outcome, then most rows.
+    groups.sort(
+        key=lambda t: (t.has(spec.id or ""), [t.has(n) for n in roles], len(t.cells)), reverse=True
+    )
+    base = _keyed(groups[0], spec)
+    for table in groups[1:]:
+        if table.find(spec.id, *headers.IDS):
+            other = _keyed(table, spec)
+            cells = table.cells.drop(columns=str(other.person.name))
+            base = attached(base, replace(other, table=replace(table, cells=cells)))
+        else:
+            notes = base.table.notes + table.noted("left out", f"it has no column {spec.id!r}.")
+            base = replace(base, table=replace(base.table, notes=notes))
+    return base.table
+
+
+def alike(tables: Sequence[Table], id: str | None) -> list[Table]:
+    """The tables, with those stacked that have the same columns, or most and other people."""
+    groups: list[list[Table]] = []
+    for table in tables:
+        for group in groups:
+            first, people = group[0], (id, *headers.IDS)
+            is_similar = len(first.keys & table.keys) > max(1, len(first.keys | table.keys) / 2)
+            if first.keys == table.keys or (
+                is_similar and not table.text(*people).isin(first.text(*people)).any()
+            ):
+                group.append(table)
+                break
+        else:
+            groups.append([table])
+    return [stacked(group) for group in groups]
+
+
+def _keyed(table: Table, spec: Spec) -> Keyed:
+    time, visits = None, spec.visits
+    if header := table.find(visits.time):
+        time = read.numbers(table, table.column(header)) * MONTHS_PER[visits.unit]
+    elif visits.date and not visits.time:
+        header = table.find(visits.date) or headers.date_header(table)
+        if header and header not in spec.outcome.follow_up_columns:
+            time = read.in_months(read.dates(table, table.column(header), spec.date_order))
+    code = table.text(*headers.CODES) if table.find(*headers.CODES) else None
+    return Keyed(table, table.text(spec.id, *headers.IDS), code, time)

@@ -1,0 +1,39 @@
+"""BIDS and REDCap, whose columns are the site's own but whose rows follow a scheme."""
+
+import re
+from dataclasses import replace
+
+from imbalmed_core.cohort import cells as read
+from imbalmed_core.cohort.table import Table
+
+_INSTRUMENT = ("redcap_repeat_instrument", "Repeat Instrument")
+_INSTANCE = ("redcap_repeat_instance", "Repeat Instance")
+_EVENT = ("redcap_event_name", "Event Name")
+COLUMNS = (*_INSTRUMENT, *_INSTANCE, *_EVENT)
+_BOOKKEEPING = re.compile(r"(?i)complete\?(\.\d+)?|.*_(complete|timestamp)|redcap_(data|survey).*")
+
+
+def is_redcap(table: Table) -> bool:
+    return bool(table.find(*COLUMNS)) or table.layout == "REDCap"
+
+
+def as_plain_tables(table: Table) -> list[Table]:
+    """Tables with a person on each row, and at most one row for a visit."""
+    if not table.has("participant_id") and (
+        person := re.search(r"(sub-\w+?)_sessions\.tsv", table.name)
+    ):
+        cells = table.cells.assign(participant_id=person[1])
+        return [replace(table, cells=cells[["participant_id", *table.cells]], layout="BIDS")]
+    return _redcap_forms(table) if is_redcap(table) else [table]
+
+
+def _redcap_forms(table: Table) -> list[Table]:
+    """The main rows and each repeating instrument, apart, so that they can be joined by visit."""
+    is_kept = [not _BOOKKEEPING.fullmatch(name) for name in table.cells]
+    dropped = [table.find(*_INSTRUMENT), table.find(*_INSTANCE)]
+    cells = table.cells.loc[:, is_kept].drop(columns=list(filter(None, dropped)))
+    forms = []
+    for _, rows in cells.groupby(table.text(*_INSTRUMENT)):
+        is_filled = [not read.is_missing(column).all() for _, column in rows.items()]
+        forms.append(replace(table, cells=rows.loc[:, is_filled], layout="REDCap", notes=[]))
+    return [replace(forms[0], notes=table.notes), *forms[1:]]

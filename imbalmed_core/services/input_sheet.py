@@ -1,0 +1,101 @@
+"""A spec's inputs as a sheet that a user edits, with a row for each column of their files."""
+
+import re
+from typing import Any
+
+import pandas as pd
+
+from imbalmed_core.cohort import cells as read
+from imbalmed_core.cohort.headers import METHOD_SUFFIX, RESERVED
+from imbalmed_core.cohort.proposal import OTHER
+from imbalmed_core.cohort.spec import Column, Spec, spec_of
+from imbalmed_core.cohort.table import Table, as_text
+from imbalmed_core.cohort.variables import dictionary, key, known_variable
+from imbalmed_core.errors import InputError
+
+USE, COLUMN, EXAMPLES, VARIABLE = "Use", "Column", "Examples", "Holds"
+MODALITY, UNIT, METHOD, CODES, MISSING = "Modality", "Unit", "Method", "Codes", "Missing codes"
+_OWN, _BY_HEADER = "A variable of its own", "What its header says"
+
+
+def variable_choices() -> dict[str, str | None]:
+    return {_BY_HEADER: None, _OWN: "own"} | {v.label: name for name, v in dictionary().items()}
+
+
+def sheet_of(owners: dict[str, Table], spec: Spec) -> pd.DataFrame:
+    labels = {name: label for label, name in variable_choices().items()}
+    described = {key(name): column for name, column in spec.columns.items()}
+    modalities, rows = spec.modality_of(list(owners)), []
+    for header, table in owners.items():
+        if header in RESERVED or header.endswith(METHOD_SUFFIX):
+            continue
+        column, known = described.get(key(header), Column()), known_variable(header)[0]
+        rows.append(
+            {
+                USE: header in modalities,
+                COLUMN: header,
+                EXAMPLES: "" if header in table.probes else _examples(table.cells[header]),
+                VARIABLE: labels[
+                    column.variable
+                    or (None if known or key(header) in ("male", "female") else "own")
+                ],
+                MODALITY: modalities.get(header, known.modality if known else OTHER),
+                UNIT: column.unit or "",
+                METHOD: column.method or "",
+                CODES: "; ".join(f"{code}={meaning}" for code, meaning in column.labels.items()),
+                MISSING: "; ".join(map(str, column.missing)),
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def _examples(cells: pd.Series) -> str:
+    first = cells.head(50)
+    first = first[~read.is_missing(first)].drop_duplicates().head(3)
+    return ", ".join(as_text(first.round(3) if first.dtype.kind == "f" else first))
+
+
+def spec_from(sheet: pd.DataFrame, start: Spec, roles: Spec) -> Spec:
+    """`roles` with the sheet's inputs. A column that gives the person or outcome is never one."""
+    barred = set(roles.role_columns) - {roles.visits.time}
+    choices, described = variable_choices(), {key(n): c for n, c in start.columns.items()}
+    modalities: dict[str, list[str]] = {}
+    columns = {}
+    for row in sheet[sheet[USE] & ~sheet[COLUMN].isin(barred)].fillna("").to_dict("records"):
+        header = row[COLUMN]
+        variable = choices[row[VARIABLE]]
+        modality = row[MODALITY].strip().lower() or OTHER
+        if modality == OTHER and variable in dictionary():
+            modality = dictionary()[variable].modality
+        modalities.setdefault(modality, []).append(header)
+        own = described.get(key(header), Column()).model_dump(exclude_defaults=True) | {
+            # Saying nothing keeps a long spec short.
+            "variable": None if variable == "own" and not known_variable(header)[0] else variable,
+            "unit": row[UNIT].strip() or None,
+            "method": row[METHOD].strip() or None,
+            "labels": _codes(header, row[CODES]),
+            "missing": [_typed(code) for code in _items(row[MISSING])],
+        }
+        if any(own.values()):
+            columns[header] = own
+    if not modalities:
+        raise InputError("No column is an input yet. Tick those that a model may use.")
+    return spec_of(
+        roles.model_dump() | {"modalities": modalities, "columns": columns}, "The mapping"
+    )
+
+
+def _items(text: str) -> list[str]:
+    return [item.strip() for item in re.split(r";|,\s", text) if item.strip()]
+
+
+def _typed(text: str) -> float | str:
+    number = read.label_key(text)
+    return number if isinstance(number, float) else text
+
+
+def _codes(header: str, text: str) -> dict[str, Any]:
+    pairs = [item.split("=") for item in _items(text)]
+    if any(len(pair) != 2 for pair in pairs):
+        raise InputError(f"The codes of {header!r} are not understood. Write 1=Male; 2=Female.")
+    return {code.strip(): _typed(meaning.strip()) for code, meaning in pairs}

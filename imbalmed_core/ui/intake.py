@@ -1,0 +1,140 @@
+"""From uploaded files to a cohort that the user has seen and accepted."""
+
+from dataclasses import dataclass
+
+import streamlit as st
+
+from imbalmed_core.cohort.cohort import Cohort
+from imbalmed_core.cohort.reading import cohort_of, read_tables
+from imbalmed_core.cohort.spec import Spec, read_spec
+from imbalmed_core.cohort.table import Table
+from imbalmed_core.errors import BadCellsError
+from imbalmed_core.figures.missing import missing_map
+from imbalmed_core.phrases import SETTING_LABELS, setting_label
+from imbalmed_core.risk.model import RiskModel
+from imbalmed_core.services import exports, intake, overview
+from imbalmed_core.ui import uploads
+from imbalmed_core.ui.mapping import mapping_editor
+from imbalmed_core.ui.session import Session, forget, remembered
+from imbalmed_core.ui.text import chart, plain, table
+
+_PREVIEW = 50
+
+
+@dataclass(frozen=True)
+class Upload:
+    cohort: Cohort
+    spec: Spec | None
+    header: str
+
+    def finish(self, session: Session) -> None:
+        """Keep its spec for next time, and let go of the files."""
+        if self.spec:
+            session.workspace.collections.save_spec(self.spec, self.header)
+        uploads.clear_uploaders()
+        forget("tables", "mapping", "input sheet", "cohort")
+
+
+def uploaded_cohort(session: Session, label: str, model: RiskModel | None) -> Upload | None:
+    """None until files are there and accepted. Raises `InputError` for the caller to show."""
+    files = st.file_uploader(
+        label,
+        accept_multiple_files=True,
+        key=uploads.uploader_key(label),
+        help="CSV, Excel, SPSS, Stata, SAS, R or Parquet tables, FreeSurfer stats, or a zip of "
+        "them; and a spec (.toml), if you have one.",
+    )
+    specs = [file for file in files if file.name.lower().endswith(".toml")]
+    data = [uploads.as_file(file) for file in files if file not in specs]
+    if not data:
+        return None
+    key, given = uploads.identity(files), read_spec(uploads.as_file(specs[-1])) if specs else None
+    with st.spinner("Reading"):
+        tables = remembered("tables", key, lambda: read_tables(data, given))
+        mapping = remembered(
+            "mapping",
+            key,
+            lambda: (
+                intake.Mapping(given, "as your spec says")
+                if given
+                else intake.mapping_for(tables, session.workspace, model)
+            ),
+        )
+    spec = _checked_spec(tables, mapping, key) if mapping else None
+    with st.spinner("Reading"):
+        cohort = remembered(
+            "cohort", (key, spec and spec.to_toml()), lambda: cohort_of(tables, spec)
+        )
+    st.subheader("What was read")
+    import_summary(cohort)
+    try:
+        cohort.check_cells()
+    except BadCellsError as error:
+        message = st.empty()
+        if not st.checkbox("Leave the impossible values out, and go on", key=f"skip {error}"):
+            message.error(plain(error), icon=":material/error:")
+            return None
+    if not cohort.visits["setting"].all():
+        cohort = cohort.in_setting(_setting_choice())
+    return Upload(cohort.without_bad_cells(), spec, intake.header_of(tables))
+
+
+def _checked_spec(tables: list[Table], mapping: intake.Mapping, key: str) -> Spec:
+    title = f"The columns are read {mapping.origin}. " + (
+        "Please check." if mapping.is_guess else "Change this"
+    )
+    with st.expander(title, expanded=mapping.is_guess, icon=":material/table_edit:"):
+        first = max(tables, key=lambda each: len(each.cells)).cells.iloc[:4, :_PREVIEW]
+        st.dataframe(first.loc[:, ~first.columns.duplicated()], hide_index=True, placeholder="")
+        spec = mapping_editor(tables, mapping.spec, key)
+        st.download_button(
+            "Download as a spec",
+            spec.to_toml,
+            "spec.toml",
+            icon=":material/download:",
+            on_click="ignore",
+        )
+    return spec
+
+
+def _setting_choice() -> str | None:
+    return st.selectbox(
+        "Where were these people seen?",
+        list(SETTING_LABELS),
+        None,
+        lambda setting: setting_label(setting).capitalize(),
+        placeholder="At this site",
+        help="A model that names a setting scores only people from that setting.",
+        accept_new_options=True,
+        width=360,
+    )
+
+
+def import_summary(cohort: Cohort) -> None:
+    st.markdown(plain(overview.headline(cohort)))
+    if not (outcomes := overview.outcome_table(cohort)).empty:
+        table(outcomes)
+    changes, missing, preview = st.tabs(
+        [f"Converted or left out ({len(cohort.notes)})", "What is missing", "Preview"]
+    )
+    with changes:
+        for note in cohort.notes[:_PREVIEW]:
+            st.caption(f"**{note.kind.capitalize()}.** {plain(note)}")
+        if cohort.notes:
+            log = lambda: exports.csv_bytes(overview.log_table(cohort))  # noqa: E731
+            st.download_button(
+                "Every row and cell, as CSV",
+                log,
+                "import_log.csv",
+                type="tertiary",
+                icon=":material/download:",
+                on_click="ignore",
+            )
+        else:
+            st.caption("Everything was read as it stands.")
+    with missing:
+        if cohort.variables:
+            chart(missing_map(overview.presence(cohort)), "Which values each baseline has")
+    with preview:
+        first = cohort.take(list(range(min(len(cohort), _PREVIEW))))
+        st.dataframe(overview.preview_table(first, _PREVIEW), hide_index=True, placeholder="")
