@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from imbalmed_core.cli.main import main
-from tests.helpers import CLINIC_SPEC, clinic_table
+from tests.helpers import CLINIC_SPEC, clinic_table, real_data
 
 
 @pytest.fixture
@@ -53,6 +53,29 @@ def test_impossible_cells_stop_training_unless_skipped(imbalmed):
     clinic_table().replace({"MMSE": {23: 45}}).to_csv("typo.csv", index=False)
     assert "--skip-bad-cells" in imbalmed("train typo.csv --spec spec.toml --out m", code=2)
     assert "Left out" in imbalmed("train typo.csv --spec spec.toml --out m --skip-bad-cells")
+
+
+def test_a_proposed_spec_is_saved_and_imports_once(imbalmed, workspace):
+    clinic_table().replace({"MMSE": {23: 45}}).to_csv("typo.csv", index=False)
+    assert "is proposed" in imbalmed("inspect clinic.csv --save-spec own.toml")
+    imbalmed("import typo.csv --spec own.toml --collection Site", code=2)
+    assert workspace.collections.sizes() == {}
+    line = "import typo.csv --spec own.toml --collection Site --skip-bad-cells --log log.csv"
+    assert "400 added" in imbalmed(line)
+    left_out = pd.read_csv("log.csv").query("column == 'MMSE'")["row"]
+    assert list(left_out) == list(clinic_table().query("MMSE == 23").index + 2)
+    assert "400 unchanged" in imbalmed(line)
+    corrected = imbalmed("import clinic.csv --spec own.toml --collection Site")
+    assert f"{len(left_out)} updated" in corrected
+
+
+@pytest.mark.parametrize(
+    "name", ["paquid.csv", "paq1000.csv", "washu_csf.csv", "GSE150693_series_matrix.txt.gz"]
+)
+def test_a_real_cohort_trains_and_is_scored_as_it_is(imbalmed, name):
+    assert "AUC" in imbalmed(f"train {real_data(f'cohorts/{name}')} --out model")
+    imbalmed(f"predict model {real_data(f'cohorts/{name}')} --out out.csv")
+    assert pd.read_csv("out.csv").filter(regex="^(risk|p)_").notna().any(axis=1).mean() > 0.7
 
 
 @pytest.mark.parametrize(

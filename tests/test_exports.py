@@ -14,7 +14,7 @@ from imbalmed_core.files import File
 from imbalmed_core.phrases import percent
 from imbalmed_core.report.pdf import patient_report
 from imbalmed_core.services import exports, template
-from tests.helpers import csv_file
+from tests.helpers import CLINIC_SPEC, clinic_table, csv_file, read
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +78,14 @@ def test_no_cell_becomes_a_formula_and_numbers_stay_numbers():
         "'",
         "@x,-4.5,2",
     ]
+
+
+def test_a_header_does_not_become_a_formula_in_the_excel_template():
+    table = clinic_table().rename(columns={"marker": "=1+1"})
+    model = RiskModel(cross_validate=False).fit(read(table, CLINIC_SPEC.replace("marker", "=1+1")))
+    book = openpyxl.load_workbook(io.BytesIO(template.excel_template(model)))
+    cells = [cell for sheet in book for row in sheet for cell in row if cell.value == "=1+1"]
+    assert {cell.data_type for cell in cells} == {"s"}
 
 
 def test_the_baseline_table_reads_back_to_the_same_predictions(demo, unseen):

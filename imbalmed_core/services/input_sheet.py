@@ -52,7 +52,7 @@ def sheet_of(owners: dict[str, Table], spec: Spec) -> pd.DataFrame:
 def _examples(cells: pd.Series) -> str:
     first = cells.head(50)
     first = first[~read.is_missing(first)].drop_duplicates().head(3)
-    return ", ".join(as_text(first.round(3) if first.dtype.kind == "f" else first))
+    return " · ".join(as_text(first.round(3) if first.dtype.kind == "f" else first))
 
 
 def spec_from(sheet: pd.DataFrame, start: Spec, roles: Spec) -> Spec:

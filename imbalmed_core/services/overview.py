@@ -21,7 +21,8 @@ def headline(cohort: Cohort) -> str:
     diagnoses = visits.loc[visits["is_baseline"] & (visits["diagnosis"] != ""), "diagnosis"]
     at_baseline = ", ".join(f"{n:,} {name}" for name, n in diagnoses.value_counts().items())
     line = f"{cohort.source}: {'; '.join(filter(None, [*kinds, ', '.join(sizes)]))}."
-    return f"{line} At baseline: {at_baseline}." if at_baseline else line
+    baselines = count(visits["is_baseline"].sum(), "baseline")
+    return f"{line} Diagnoses at the {baselines}: {at_baseline}." if at_baseline else line
 
 
 def outcome_table(cohort: Cohort) -> pd.DataFrame:

@@ -80,9 +80,8 @@ def uploaded_cohort(session: Session, label: str, model: RiskModel | None) -> Up
 
 
 def _checked_spec(tables: list[Table], mapping: intake.Mapping, key: str) -> Spec:
-    title = f"The columns are read {mapping.origin}. " + (
-        "Please check." if mapping.is_guess else "Change this"
-    )
+    advice = "Please check them." if mapping.is_guess else "Open to change that."
+    title = f"The columns are read {mapping.origin}. {advice}"
     with st.expander(title, expanded=mapping.is_guess, icon=":material/table_edit:"):
         first = max(tables, key=lambda each: len(each.cells)).cells.iloc[:4, :_PREVIEW]
         st.dataframe(first.loc[:, ~first.columns.duplicated()], hide_index=True, placeholder="")

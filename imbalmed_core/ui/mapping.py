@@ -10,6 +10,7 @@ from imbalmed_core.cohort.spec import MONTHS_PER, Spec, spec_of
 from imbalmed_core.cohort.table import Table, as_text
 from imbalmed_core.cohort.timeline import DIAGNOSIS_WORDS, EVENT_WORDS
 from imbalmed_core.phrases import DIAGNOSIS_LABELS, OUTCOME_LABELS
+from imbalmed_core.services.input_sheet import spec_from
 from imbalmed_core.ui.mapping_inputs import inputs_editor
 from imbalmed_core.ui.text import plain
 
@@ -22,7 +23,7 @@ class _Fields:
     """Widgets that start from a spec, and keep their state for one upload."""
 
     def __init__(self, tables: list[Table], key: str) -> None:
-        self.key = key
+        self.key, self._tables = key, tables
         self.owners = {
             header: table
             for table in reversed(tables)
@@ -33,7 +34,8 @@ class _Fields:
     def choice(
         self, label: str, options: Mapping[Any, str], start: Any, unset: str | None = None
     ) -> Any:
-        key = f"{self.key} {label}"
+        # One column can give both the diagnosis and the event, so a label alone is no key.
+        key = f"{self.key} {label} {next(iter(options), '')}"
         st.session_state.setdefault(key, start if start in options else None)
         if unset is None:
             return st.selectbox(
@@ -44,13 +46,7 @@ class _Fields:
         )
 
     def column(self, label: str, start: str | None) -> str | None:
-        found = next(
-            filter(
-                None,
-                (table.find(start) for table in {id(t): t for t in self.owners.values()}.values()),
-            ),
-            None,
-        )
+        found = next(filter(None, (table.find(start) for table in self._tables)), None)
         return self.choice(label, {header: header for header in self._headers}, found, "None")
 
     def unit(self, label: str, start: str) -> str:
@@ -100,9 +96,10 @@ def mapping_editor(tables: list[Table], start: Spec, key: str) -> Spec:
         "diagnosis": diagnosis,
         "diagnosis_labels": labels,
     }
-    roles = spec_of(content, "The mapping")
     st.markdown("**Inputs**")
-    return inputs_editor(fields.owners, start, roles, key)
+    # Drawn before the choices above are checked, or an unfinished one would lose its edits.
+    sheet = inputs_editor(fields.owners, start, key)
+    return spec_from(sheet, start, spec_of(content, "The mapping"))
 
 
 def _visits(fields: _Fields, start: Spec) -> dict[str, Any]:

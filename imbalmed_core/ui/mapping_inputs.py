@@ -1,5 +1,6 @@
 """Correcting which columns are inputs: their variables, units and modalities."""
 
+import pandas as pd
 import streamlit as st
 
 from imbalmed_core.cohort.spec import Spec
@@ -8,10 +9,10 @@ from imbalmed_core.services import input_sheet
 from imbalmed_core.ui.session import remembered
 
 
-def inputs_editor(owners: dict[str, Table], start: Spec, roles: Spec, key: str) -> Spec:
+def inputs_editor(owners: dict[str, Table], start: Spec, key: str) -> pd.DataFrame:
     sheet = remembered("input sheet", key, lambda: input_sheet.sheet_of(owners, start))
     config = st.column_config
-    edited = st.data_editor(
+    return st.data_editor(
         sheet,
         hide_index=True,
         disabled=[input_sheet.COLUMN, input_sheet.EXAMPLES],
@@ -34,4 +35,3 @@ def inputs_editor(owners: dict[str, Table], start: Spec, roles: Spec, key: str) 
         },
         key=f"{key} inputs",
     )
-    return input_sheet.spec_from(edited, start, roles)

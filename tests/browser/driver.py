@@ -90,7 +90,10 @@ class Dashboard:
         field.press("Tab")
 
     def choose(self, label, option):
-        self.page.get_by_role("combobox", name=label).filter(visible=True).first.click()
+        box = self.page.get_by_role("combobox", name=label).filter(visible=True).first
+        box.scroll_into_view_if_needed()  # Scrolling closes an open list.
+        self.page.wait_for_timeout(200)
+        box.click()
         self.page.get_by_role("option", name=option).first.click()
         self.settle()
 

@@ -66,7 +66,7 @@ def test_redcaps_labels_export():
     text = (
         'Record ID,Event Name,Date of visit,MMSE,Complete?,"Risks (choice=Smoking)",Complete?\n'
         '1,Visit 1,2020-01-05,"27,5",Complete,Checked,Complete\n'
-        '1,Visit 2,2021-01-05,26.5,,Unchecked,\n'
+        "1,Visit 2,2021-01-05,26.5,,Unchecked,\n"
     )
     values = read_or_propose(csv_file(text), None)[0].values
     assert values.to_dict("list") == {"MMSE": [27.5, 26.5], "Risks (choice=Smoking)": [1, 0]}

@@ -47,6 +47,13 @@ def test_a_corrected_file_updates_and_a_new_date_adds_a_visit(workspace):
     assert [visit.date[:4] for visit in workspace.patients.get(1).history] == ["2023", "2024"]
 
 
+def test_a_corrected_date_moves_the_visit(workspace, demo):
+    table = simulate(1, 5).table.head(1)
+    for date in ("2011-05-04", "2011-04-05"):
+        workspace.add_patients(demo.read(csv_file(table.assign(EXAMDATE=date))), "Study")
+    assert only_visit(workspace).date == "2011-04-05"
+
+
 def test_each_value_keeps_its_source_and_a_correction_outlasts_the_same_file(workspace):
     add(workspace, FILE)
     correct(workspace, AGE=76.0, APOE4=1.0)
