@@ -82,7 +82,8 @@ class Timeline:
         if (ids == "").any():
             cure = "the patient ID is empty. Fill it in, or delete the row."
             raise self.table.refusal(cure, str(ids.name), ids == "")
-        return ids
+        # A program that took the IDs for numbers writes 12 as 12.0.
+        return ids.str[:-2] if ids.str.fullmatch(r"\d+[.,]0").all() else ids
 
     def _checked(self, column: str, values: pd.Series, fault: str) -> pd.Series:
         cells = self.table.column(column)

@@ -56,6 +56,7 @@ SAVED = {
     "genotypes": TABLE.assign(APOE4=TABLE["APOE4"].map({0: "E3E3", 1: "3/4", 2: "ε4/ε4"}))
     .to_csv()
     .encode(),
+    "typographic minus": CLEAN.replace(",-", ",−").encode(),
     "gzip": gzip.compress(CLEAN.encode()),
     "Excel": excel(
         TABLE.assign(EXAMDATE=pd.to_datetime(TABLE["EXAMDATE"])), startrow=2, startcol=1
