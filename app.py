@@ -12,6 +12,7 @@ def main() -> None:
         st.Page("pages/patient.py", title="Patient", icon=":material/person:"),
         st.Page("pages/modalities.py", title="Modalities", icon=":material/stacks:"),
         st.Page("pages/explanations.py", title="Explanations", icon=":material/insights:"),
+        st.Page("pages/imaging.py", title="Imaging", icon=":material/neurology:"),
         st.Page("pages/data.py", title="Data", icon=":material/upload_file:"),
         st.Page("pages/models.py", title="Models", icon=":material/model_training:"),
     ]

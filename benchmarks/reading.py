@@ -1,14 +1,13 @@
 """Reading large files, beside pandas: `python -m benchmarks.reading`. The values are random."""
 
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.processes import measured
 from imbalmed_core.cohort.layouts.tidy import study_columns
 from imbalmed_core.cohort.variables import dictionary
 
@@ -54,11 +53,7 @@ def write_expression(path, probes):
 
 
 def measure(label, *arguments):
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    seconds, gigabytes = time.perf_counter() - start, usage.ru_maxrss / 2**20
+    seconds, gigabytes = measured(sys.executable, *arguments)
     print(f"  {label:24}{seconds:7.1f} s{gigabytes:7.2f} GB", flush=True)
 
 

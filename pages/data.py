@@ -5,7 +5,7 @@ import streamlit as st
 from imbalmed_core.ui.collections import collections
 from imbalmed_core.ui.patient_form import patient_form
 from imbalmed_core.ui.patient_upload import patient_upload
-from imbalmed_core.ui.scans import scans
+from imbalmed_core.ui.scan_upload import scan_upload
 from imbalmed_core.ui.session import Session
 
 session = Session()
@@ -13,7 +13,7 @@ st.title("Data")
 parts = {
     "Upload a file": patient_upload,
     "Type in or correct": patient_form,
-    "Scans": scans,
+    "Attach a scan": scan_upload,
     "Collections": collections,
 }
 is_correcting = session.patient and st.session_state.get("correcting") == session.patient.key

@@ -1,12 +1,16 @@
 """One patient's risk, and the reasons for it."""
 
+from functools import partial
+
 import streamlit as st
 
 from imbalmed_core.figures import patient as figures
 from imbalmed_core.phrases import OUTCOME_LABELS
 from imbalmed_core.report.pdf import patient_report
 from imbalmed_core.risk.description import caution
+from imbalmed_core.services import scans
 from imbalmed_core.services.exports import report_name
+from imbalmed_core.services.workspace import as_scored
 from imbalmed_core.ui import patient as widgets
 from imbalmed_core.ui.session import Session, announce
 from imbalmed_core.ui.text import chart, plain, showing_errors
@@ -58,12 +62,12 @@ if assessment.diagnoses:
         )
 
 st.subheader("Inputs")
-widgets.inputs(assessment, visit, horizon)
+widgets.inputs(assessment, as_scored(model, patient, visit), horizon)
 
 with st.popover("Delete this patient", icon=":material/delete:"):
     st.write("Their visits and scans go too. This cannot be undone.")
     if st.button("Delete for good", type="primary"):
-        session.workspace.patients.delete(patient.key)
+        session.workspace.delete_patient(patient)
         session.open_patient(None)
         announce("The patient is deleted.")
         st.switch_page("pages/patients.py")
@@ -74,10 +78,15 @@ with actions.container(horizontal=True, horizontal_alignment="right"):
     if st.button("Correct", icon=":material/edit:"):
         st.session_state["correcting"] = patient.key
         st.switch_page("pages/data.py")
+    scan = partial(scans.summary, session.workspace, model, patient, visit)
     with showing_errors():
         st.download_button(
             "PDF report",
-            session.remembered("report", visit.key, lambda: patient_report(model, assessment)),
+            session.remembered(
+                "report",
+                visit.key,
+                lambda: patient_report(model, assessment, scan()),
+            ),
             report_name(patient.patient_id),
             type="primary",
             icon=":material/picture_as_pdf:",

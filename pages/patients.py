@@ -5,7 +5,7 @@ import streamlit as st
 from imbalmed_core.cohort.cohort import HORIZONS
 from imbalmed_core.palette import FUSED
 from imbalmed_core.phrases import DIAGNOSIS_LABELS, count
-from imbalmed_core.services import exports
+from imbalmed_core.services import exports, scans
 from imbalmed_core.services.workspace import filtered, latest_visits, patient_list
 from imbalmed_core.ui.session import Session
 from imbalmed_core.ui.text import progress_bar
@@ -87,9 +87,10 @@ with st.container(horizontal=True):
     )
     if st.button(f"Make {count(len(shown), 'PDF report')}", icon=":material/picture_as_pdf:"):
         patients = [each for each in workspace.patients.latest() if each.key in shown.index]
+        scanned = (scans.summary(workspace, model, each, each.history[-1]) for each in patients)
         with progress_bar() as progress:
             packed = exports.zipped(
-                exports.reports(model, latest_visits(model, patients), progress)
+                exports.reports(model, latest_visits(model, patients), progress, scanned)
             )
         st.download_button(
             "Save the reports", packed, "reports.zip", type="primary", on_click="ignore"

@@ -1,7 +1,10 @@
+import sys
+
 import pytest
 from hypothesis import settings
 
 from imbalmed_core import RiskModel, read_cohort
+from imbalmed_core.cli.main import main
 from imbalmed_core.cohort.simulation import simulate
 from imbalmed_core.files import File
 from imbalmed_core.services.workspace import Workspace
@@ -40,3 +43,20 @@ def unseen(simulation):
 @pytest.fixture(scope="session")
 def clinic_model():
     return RiskModel().fit(read(clinic_table(), CLINIC_SPEC))
+
+
+@pytest.fixture
+def imbalmed(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    clinic_table().to_csv("clinic.csv", index=False)
+    (tmp_path / "spec.toml").write_text(CLINIC_SPEC)
+
+    def run(line, code=0):
+        monkeypatch.setattr(sys, "argv", ["imbalmed", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        printed = capsys.readouterr()
+        assert stop.value.code == code, printed.err
+        return printed.err if code else printed.out
+
+    return run

@@ -5,25 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from imbalmed_core.cli.main import main
-from tests.helpers import CLINIC_SPEC, clinic_table, real_data
-
-
-@pytest.fixture
-def imbalmed(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    clinic_table().to_csv("clinic.csv", index=False)
-    (tmp_path / "spec.toml").write_text(CLINIC_SPEC)
-
-    def run(line, code=0):
-        monkeypatch.setattr(sys, "argv", ["imbalmed", *line.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        printed = capsys.readouterr()
-        assert stop.value.code == code, printed.err
-        return printed.err if code else printed.out
-
-    return run
+from tests.helpers import clinic_table, real_data
 
 
 def test_from_a_simulated_file_to_reports(imbalmed, tmp_path):

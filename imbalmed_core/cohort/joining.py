@@ -58,7 +58,7 @@ def stacked(tables: Sequence[Table]) -> Table:
     return _merged(tables, padded(pd.concat(frames, ignore_index=True)), {"": origin})
 
 
-def _same_people(known: pd.Series, ids: pd.Series) -> pd.Series:
+def same_people(known: pd.Series, ids: pd.Series) -> pd.Series:
     """`ids` in the spelling of `known`: despite case, lost zeros, `sub-`, or a scan's suffix."""
 
     def loose(id: str) -> str:
@@ -109,7 +109,7 @@ def _partners(base: Keyed, other: Keyed, person: pd.Series) -> tuple[pd.Series, 
 
 def attached(base: Keyed, other: Keyed) -> Keyed:
     """`base` with the columns of `other`. Where both have a value, that of `base` stands."""
-    person = _same_people(base.person, other.person)
+    person = same_people(base.person, other.person)
     partners, why = _partners(base, other, person)
     is_stranger = ~person.isin(base.person)
     if is_stranger.all():

@@ -79,9 +79,7 @@ class Outcome(_Section):
         if self.months and self.until:
             raise ValueError("give `months` or `until`, not both")
         if bool(self.months or self.until) != bool(self.event or self.onset_time):
-            raise ValueError(
-                "the `event` and its time (`months` or `until`) go together"
-            )
+            raise ValueError("the `event` and its time (`months` or `until`) go together")
         if self.death and not self.death_time:
             raise ValueError("`death` needs `death_time`")
         return self

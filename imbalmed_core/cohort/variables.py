@@ -13,6 +13,7 @@ UNIT_FACTORS = {
     "pg/mL": {"ngl": 1.0, "ngml": 1e3},
     "years": {"months": 1 / 12, "days": 1 / 365.25},
 }
+OWN_METHOD = "IMBALMED"  # of the volumes that our own segmentation gives
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 
 

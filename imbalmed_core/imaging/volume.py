@@ -1,95 +1,83 @@
-"""A NIfTI scan as a volume whose axes run to the patient's right, front and top."""
+"""Voxels with their place in space, and moving them from one grid to another."""
 
 import gzip
-import io
-import zlib
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
 
 import nibabel as nib
 import numpy as np
-from nibabel.filebasedimages import ImageFileError
-from nibabel.spatialimages import HeaderDataError
-from nibabel.wrapstruct import WrapStructError
 
-from imbalmed_core.errors import InputError
-from imbalmed_core.files import MEGABYTE, File
-
-MAX_BYTES = 400 * MEGABYTE
-MAX_VOXELS = 100_000_000
-_FEWEST_SLICES = 8
-
-
-@dataclass(frozen=True)
-class Plane:
-    """A slice as a radiologist views it: the patient's right is on the left of the picture."""
-
-    title: str
-    pixels: np.ndarray  # first row at the top
-    pixel_size: tuple[float, float]  # width and height in mm
-    sides: str  # the anatomical directions of the left, right, top and bottom edges
-    cursor: tuple[int, int]  # column and row
+if TYPE_CHECKING:
+    import SimpleITK as sitk
 
 
 @dataclass(frozen=True)
 class Volume:
     voxels: np.ndarray
-    affine: np.ndarray
+    affine: np.ndarray  # from voxel indices to mm towards the patient's right, front and top
+
+    @classmethod
+    def of_nifti(cls, data: bytes) -> Self:
+        """Open what `to_nifti` wrote."""
+        image = nib.Nifti1Image.from_bytes(gzip.decompress(data))
+        return cls(np.asarray(image.dataobj), image.affine)
 
     def to_nifti(self) -> bytes:
-        """A new file, without the free text of the old header, which can hold a name."""
+        """A new file, without the free text of any old header, which can hold a name."""
         return gzip.compress(nib.Nifti1Image(self.voxels, self.affine).to_bytes(), 1, mtime=0)
 
-    def greyscale(self) -> "Volume":
-        low, high = np.percentile(self.voxels[::2, ::2, ::2], [0.5, 99.7])
-        scaled = (self.voxels - low) * (255 / max(high - low, 1e-9))
-        return Volume(scaled.clip(0, 255).astype(np.uint8), self.affine)
+    @property
+    def spacing(self) -> np.ndarray:
+        return nib.affines.voxel_sizes(self.affine)
 
-    def planes(self, x: int, y: int, z: int) -> list[Plane]:
-        """The three slices through a voxel."""
-        dx, dy, dz = nib.affines.voxel_sizes(self.affine)
-        column, depth, row = np.array(self.voxels.shape) - 1 - (x, y, z)
-        return [
-            Plane("Axial", self.voxels[::-1, ::-1, z].T, (dx, dy), "RLAP", (column, depth)),
-            Plane("Coronal", self.voxels[::-1, y, ::-1].T, (dx, dz), "RLSI", (column, row)),
-            Plane("Sagittal", self.voxels[x, ::-1, ::-1].T, (dy, dz), "APSI", (depth, row)),
-        ]
+    @property
+    def voxel_volume(self) -> float:
+        return float(abs(np.linalg.det(self.affine)))
+
+    def holding(self, voxels: np.ndarray) -> "Volume":
+        return Volume(voxels, self.affine)
+
+    def moved(self, transform: np.ndarray) -> "Volume":
+        """The same voxels, with each point p now at `transform` @ p."""
+        return Volume(self.voxels, transform @ self.affine)
+
+    def on(self, grid: "Volume", *, labels: bool = False) -> "Volume":
+        """Interpolated at `grid`'s voxels; 0 outside the field of view."""
+        import SimpleITK as sitk
+
+        image = to_itk(self.voxels if labels else self.voxels.astype(np.float32, copy=False))
+        # Without this blur, finer voxels would alias.
+        excess = (grid.spacing.min() / self.spacing) ** 2 - 1
+        if not labels and excess.max() > 0.8:
+            image = sitk.SmoothingRecursiveGaussian(image, np.sqrt(excess.clip(0.01))[::-1] * 0.35)
+        to_own = np.linalg.inv(self.affine) @ grid.affine
+        transform = sitk.AffineTransform(to_own[2::-1, 2::-1].ravel(), to_own[2::-1, 3])
+        kind = sitk.sitkNearestNeighbor if labels else sitk.sitkLinear
+        resampled = sitk.Resample(image, grid.voxels.shape[2::-1], transform, kind)
+        return grid.holding(sitk.GetArrayFromImage(resampled))
+
+    def at_spacing(self, millimetres: float, *, labels: bool = False) -> "Volume":
+        """On cubic voxels along the patient's own axes."""
+        ends = np.indices((2, 2, 2)).reshape(3, -1).T * (np.array(self.voxels.shape) - 1)
+        corners = nib.affines.apply_affine(self.affine, ends)
+        shape = (np.ptp(corners, axis=0) / millimetres + 1.001).astype(int)
+        affine = nib.affines.from_matvec(millimetres * np.eye(3), corners.min(axis=0))
+        return self.on(Volume(np.empty(shape, bool), affine), labels=labels)
+
+    def as_bytes(self, white: float, black: float = 0) -> "Volume":
+        scaled = (self.voxels - np.float32(black)) * np.float32(255 / max(white - black, 1e-9))
+        return self.holding((scaled.clip(0, 255) + 0.5).astype(np.uint8))
 
 
-def read_nifti(file: File) -> Volume:
-    stream = io.BytesIO(file.data)
-    try:
-        opened = gzip.GzipFile(fileobj=stream) if file.data.startswith(b"\x1f\x8b") else stream
-        is_version_two = nib.Nifti2Header.may_contain_header(opened.read(540))
-        opened.seek(0)
-        image = (nib.Nifti2Image if is_version_two else nib.Nifti1Image).from_stream(opened)
-        _check_header(file.name, image)
-        upright = nib.as_closest_canonical(nib.squeeze_image(image))
-        voxels = upright.get_fdata(dtype=np.float32)
-    except InputError:
-        raise
-    except (
-        *(ImageFileError, HeaderDataError, WrapStructError, nib.orientations.OrientationError),
-        *(OSError, EOFError, zlib.error, ValueError, TypeError),
-    ) as error:
-        raise InputError(
-            f"{file.name} is not a whole NIfTI scan (.nii or .nii.gz). Export or copy it again."
-        ) from error
-    voxels = np.nan_to_num(voxels, nan=0, posinf=0, neginf=0)
-    if voxels.min() == voxels.max():
-        raise InputError(f"{file.name} is blank. Export the scan again.")
-    return Volume(voxels, upright.affine)
+def largest_part(mask: np.ndarray) -> np.ndarray:
+    from scipy import ndimage
+
+    parts, _ = ndimage.label(mask)
+    return parts == 1 + np.bincount(parts[mask], minlength=2)[1:].argmax()
 
 
-def _check_header(name: str, image: nib.Nifti1Image) -> None:
-    shape, size = image.shape, " × ".join(map(str, image.shape))
-    if np.prod(shape, dtype=float) > MAX_VOXELS:
-        raise InputError(f"{name} claims {size} voxels; the limit is {MAX_VOXELS:,} in all.")
-    if len(shape) < 3 or min(shape[:3]) < _FEWEST_SLICES or max(shape[3:], default=1) > 1:
-        raise InputError(f"{name} has {size} voxels. Choose a single 3-D scan of the head.")
-    stated = (image.header.get_qform(coded=True), image.header.get_sform(coded=True))
-    directions = {nib.aff2axcodes(affine) for affine, code in stated if code}
-    if len(directions) != 1:
-        raise InputError(
-            f"{name} gives {'two different orientations' if directions else 'no orientation'}, "
-            "so left and right are not known. Convert it from DICOM again."
-        )
+def to_itk(voxels: np.ndarray) -> "sitk.Image":
+    """In units of voxels. ITK lists the axes in reverse order."""
+    import SimpleITK as sitk
+
+    return sitk.GetImageFromArray(np.ascontiguousarray(voxels), isVector=voxels.ndim > 3)

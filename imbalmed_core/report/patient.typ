@@ -167,6 +167,34 @@
   ]
 }
 
+// Typst cannot decode base64, but an SVG around the picture can.
+#let section(png, sides) = box(width: 112pt, height: 112pt, fill: black, {
+  let svg = "<svg xmlns='http://www.w3.org/2000/svg' width='9' height='9'><image width='9' height='9' href='data:image/png;base64,"
+  image(bytes(svg + png + "'/></svg>"), width: 100%, alt: "A slice of the scan")
+  for (side, mark) in (left, right).zip(sides.clusters()) {
+    place(side + horizon, pad(2pt, text(8pt, fill: rgb("#F2C14E"), weight: "bold", mark)))
+  }
+})
+
+#if data.scan != none {
+  block(breakable: false, above: 16pt)[
+    = #data.scan.title
+    #if data.scan.sections != () {
+      grid(
+        columns: (auto,) * 3 + (1fr,), column-gutter: 5pt,
+        ..data.scan.sections.zip(("RL", "RL", "AP")).map(each => section(..each)),
+        pad(left: 6pt, data.scan.legend.map(((label, colour)) => [#swatch(rgb(colour)) #label]).join(linebreak())),
+      )
+    }
+    #rules(
+      columns: (1fr, ..data.scan.volumes.first().slice(1).map(_ => 60pt)),
+      align: (column, _) => if column == 0 { left } else { right },
+      ..data.scan.volumes.flatten(),
+    )
+    #aside(data.scan.notes)
+  ]
+}
+
 = Inputs
 #for modality in data.inputs {
   let across = if modality.given.len() > 40 { 3 } else { 2 }

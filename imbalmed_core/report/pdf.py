@@ -1,5 +1,6 @@
 """A patient's assessment as a PDF. The template gets it as JSON, so text is never markup."""
 
+import base64
 import datetime
 import json
 import math
@@ -13,6 +14,7 @@ import typst
 from imbalmed_core import palette, phrases
 from imbalmed_core.errors import InputError
 from imbalmed_core.explain.assessment import Assessment
+from imbalmed_core.explain.volumes import ScanSummary
 from imbalmed_core.phrases import percent, percent_range, points
 from imbalmed_core.risk import description
 from imbalmed_core.risk.facts import EVERYONE
@@ -26,8 +28,10 @@ def _fonts() -> typst.Fonts:
     return typst.Fonts()
 
 
-def patient_report(model: RiskModel, assessment: Assessment) -> bytes:
-    content = _content(model, assessment)
+def patient_report(
+    model: RiskModel, assessment: Assessment, scan: ScanSummary | None = None
+) -> bytes:
+    content = _content(model, assessment) | {"scan": _scan(scan) if scan else None}
     template = files(__package__).joinpath("patient.typ").read_bytes()
     try:
         # PDF/A suits a medical record, and refuses a letter that no font can show.
@@ -93,6 +97,16 @@ def _content(model: RiskModel, assessment: Assessment) -> dict[str, Any]:
             "accuracy": [list(accuracy.columns), *accuracy.to_numpy().tolist()],
             "method": description.METHOD,
         },
+    }
+
+
+def _scan(scan: ScanSummary) -> dict[str, Any]:
+    return {
+        "title": scan.title,
+        "volumes": [list(scan.volumes.columns), *scan.volumes.to_numpy().tolist()],
+        "notes": " ".join(scan.notes),
+        "sections": [base64.b64encode(png).decode() for png in scan.sections],
+        "legend": list(scan.legend.items()),
     }
 
 

@@ -42,10 +42,19 @@ def about(model: RiskModel) -> dict[str, str]:
         "Population": trained.spec.population,
         "Trained on": _people(facts) if facts else None,
         "Inputs": ", ".join(f"{modality_label(name).lower()} ({n})" for name, n in inputs.items()),
+        "Converts": _conversions(model),
         "Source": trained.spec.credit,
         "Version": f"Model {model.id} of {trained.trained_on}, IMBALMED {trained.software}",
     }
     return {label: text[0].upper() + text[1:] for label, text in lines.items() if text}
+
+
+def _conversions(model: RiskModel) -> str:
+    conversions = model.trained.ensemble.conversions
+    methods = {each.method: each.pairs for each in conversions}
+    return listed(
+        f"{method} values, by a fit on {count(n, 'pair')}" for method, n in methods.items()
+    )
 
 
 def _deaths(facts: Facts) -> str:

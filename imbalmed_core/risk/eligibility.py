@@ -123,10 +123,14 @@ def remarks(model: Trained, cohort: Cohort, is_scored: np.ndarray) -> list[list[
     """Per row, what a reader should know beside the numbers."""
     visits, inputs = cohort.visits, model.ensemble.inputs
     notes: list[list[str]] = [[] for _ in range(len(cohort))]
-    dropped: list[dict[str, list[str]]] = [{} for _ in range(len(cohort))]
+    changed: list[dict[str, list[str]]] = [{} for _ in range(len(cohort))]
     for name, (rows, why) in model.ensemble.left_out(cohort).items():
         for row in np.flatnonzero(rows):
-            dropped[row].setdefault(why, []).append(inputs[name].variable.label)
+            changed[row].setdefault(f"Left out, as {why}", []).append(inputs[name].variable.label)
+    for each, rows in model.ensemble.converted(cohort):
+        how = f"Converted from {each.method} to {inputs[each.name].method}'s scale"
+        for row in np.flatnonzero(rows):
+            changed[row].setdefault(how, []).append(inputs[each.name].variable.label)
     unsupported = [horizon for horizon in HORIZONS if horizon not in model.horizons]
     for holds, text in (
         (visits["died"], "This person has died since; the numbers are as of this visit."),
@@ -142,6 +146,6 @@ def remarks(model: Trained, cohort: Cohort, is_scored: np.ndarray) -> list[list[
     ):
         for row in np.flatnonzero(holds):
             notes[row].append(text)
-    for own, labels in zip(notes, dropped, strict=True):
-        own += [f"Left out, as {why}: {listed(names, 12)}." for why, names in labels.items()]
+    for own, labels in zip(notes, changed, strict=True):
+        own += [f"{how}: {listed(names, 12)}." for how, names in labels.items()]
     return notes

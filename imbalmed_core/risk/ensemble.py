@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from imbalmed_core.cohort.cohort import Cohort
 from imbalmed_core.risk.arrays import Part
+from imbalmed_core.risk.conversion import Conversion
 from imbalmed_core.risk.encoding import Input
 from imbalmed_core.risk.fitting import fit_predictor
 from imbalmed_core.risk.predictor import Predictor
@@ -21,6 +22,7 @@ class Ensemble(Part):
     risks: list[Predictor]
     # Each gives the chance of being beyond one diagnosis, for those who are at least at it.
     stages: list[Predictor]
+    conversions: tuple[Conversion, ...] = ()
 
     @classmethod
     def fit(cls, cohort: Cohort, tasks: Tasks, rng: np.random.Generator, *, is_fold: bool) -> Self:
@@ -55,6 +57,27 @@ class Ensemble(Part):
             return self.risks[0], diagnosis
         return self.risks[-1], ""
 
+    def _conversions_of(self, name: str) -> dict[str, Conversion]:
+        return {each.method: each for each in self.conversions if each.name == name}
+
+    def accepts(self, name: str, method: str) -> bool:
+        """Whether a value measured by this method can be used, as it is or converted."""
+        return name in self.inputs and method in (
+            self.inputs[name].method,
+            *self._conversions_of(name),
+        )
+
+    def on_own_scale(self, name: str, method: str, value: Any) -> Any:
+        conversion = self._conversions_of(name).get(method)
+        return conversion.intercept + conversion.slope * value if conversion else value
+
+    def converted(self, cohort: Cohort) -> Iterator[tuple[Conversion, np.ndarray]]:
+        """Each conversion, and the rows to which it applies."""
+        for each in self.conversions:
+            if each.name in cohort.methods:
+                is_measured_so = cohort.methods[each.name] == each.method
+                yield each, (is_measured_so & cohort.values[each.name].notna()).to_numpy()
+
     def left_out(self, cohort: Cohort) -> dict[str, tuple[np.ndarray, str]]:
         """Per input, the rows whose recorded value the model cannot use, and why."""
         unused = {}
@@ -65,7 +88,8 @@ class Ensemble(Part):
                 fits = cohort.values[name].isin(each.variable.levels).to_numpy()
                 why = "a category with too few people in training"
             elif each.method or name in cohort.methods:
-                fits = np.asarray(cohort.methods.get(name, "") == each.method)
+                accepted = [each.method, *self._conversions_of(name)]
+                fits = np.isin(cohort.methods.get(name, ""), accepted)
                 why = f"not known to be measured by {each.method or 'the training site’s method'}"
             else:
                 continue
@@ -74,10 +98,13 @@ class Ensemble(Part):
         return unused
 
     def usable_values(self, cohort: Cohort) -> pd.DataFrame:
-        """A column for each input, without the values that are left out."""
+        """A column for each input, on the model's scale and without what is left out."""
         values = cohort.values.reindex(columns=list(self.inputs))
         for name, (rows, _) in self.left_out(cohort).items():
             values[name] = values[name].mask(rows)
+        for each, rows in self.converted(cohort):
+            own = values[each.name]
+            values[each.name] = own.mask(rows, self.on_own_scale(each.name, each.method, own))
         return values
 
     def risk_batches(

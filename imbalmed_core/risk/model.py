@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -17,6 +18,7 @@ from imbalmed_core.errors import InputError
 from imbalmed_core.files import File, Source, read_file, write_file
 from imbalmed_core.jobs.progress import Progress, silent
 from imbalmed_core.risk import eligibility, model_file
+from imbalmed_core.risk.conversion import Conversion
 from imbalmed_core.risk.facts import Facts
 from imbalmed_core.risk.model_file import Trained
 from imbalmed_core.risk.training import train
@@ -56,6 +58,19 @@ class RiskModel:
         model, file = cls(), read_file(source, model_file.MAX_BYTES)
         model._trained, model._file = model_file.unpack(file), file.data
         return model
+
+    def revised(self, **changes: object) -> "RiskModel":
+        """A new version, with these parts of `trained` replaced."""
+        model = RiskModel(random_state=self.random_state, cross_validate=self.cross_validate)
+        model._trained = Trained.model_validate(dict(self.trained) | changes)
+        return model
+
+    def with_conversions(self, conversions: Iterable[Conversion]) -> "RiskModel":
+        ensemble = self.trained.ensemble
+        latest = {(each.name, each.method): each for each in (*ensemble.conversions, *conversions)}
+        return self.revised(
+            ensemble=ensemble.model_copy(update={"conversions": tuple(latest.values())})
+        )
 
     def to_bytes(self) -> bytes:
         self._file = self._file or model_file.pack(self.trained)

@@ -16,6 +16,7 @@ from imbalmed_core.files import MEGABYTE, File, dashboard_folder
 from imbalmed_core.risk.arrays import Part
 from imbalmed_core.risk.ensemble import Ensemble
 from imbalmed_core.risk.facts import Facts
+from imbalmed_core.risk.norms import Norm
 
 FORMAT = 1
 MAX_BYTES = 200 * MEGABYTE
@@ -38,6 +39,7 @@ class Trained(Part):
     contexts: tuple[str, ...]
     diagnoses: tuple[str, ...]
     ensemble: Ensemble
+    norms: dict[str, Norm]
     facts: Facts | None
 
     @model_validator(mode="after")
@@ -48,6 +50,7 @@ class Trained(Part):
             or not {*self.contexts, *self.diagnoses} <= set(DIAGNOSES)
             or len(self.ensemble.stages) != len(self.diagnoses[1:])
             or set(self.sources.values()) != set(self.ensemble.inputs)
+            or not {each.name for each in self.ensemble.conversions} <= set(self.ensemble.inputs)
             or not set(self.sources) <= set(self.spec.columns)
         ):
             raise ValueError("the parts do not fit together")

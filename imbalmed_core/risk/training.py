@@ -15,6 +15,7 @@ from imbalmed_core.jobs.progress import Progress
 from imbalmed_core.risk import facts
 from imbalmed_core.risk.ensemble import Ensemble
 from imbalmed_core.risk.model_file import Trained
+from imbalmed_core.risk.norms import fit_norms
 from imbalmed_core.risk.tasks import FEWEST_EVENTS, Tasks, people_with_event
 
 
@@ -51,6 +52,7 @@ def train(cohort: Cohort, seed: int, cross_validate: bool, progress: Progress) -
         contexts=tasks.contexts,
         diagnoses=tasks.diagnoses,
         ensemble=ensemble,
+        norms=fit_norms(cohort),
         facts=measured,
     )
 

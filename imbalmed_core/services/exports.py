@@ -3,7 +3,7 @@
 import io
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import pandas as pd
 import pyarrow as pa
@@ -12,6 +12,7 @@ import pyarrow.csv
 from imbalmed_core.cohort.cohort import DIAGNOSES, Cohort
 from imbalmed_core.cohort.headers import METHOD_SUFFIX, OTHER_DIAGNOSIS, SETTING, SIMULATED
 from imbalmed_core.explain.assessment import assess_visits
+from imbalmed_core.explain.volumes import ScanSummary
 from imbalmed_core.files import File
 from imbalmed_core.jobs.progress import Progress, silent
 from imbalmed_core.report.pdf import patient_report
@@ -88,8 +89,14 @@ def report_name(patient_id: str) -> str:
     return f"report_{safe}.pdf"
 
 
-def reports(model: RiskModel, visits: Cohort, progress: Progress = silent) -> Iterator[File]:
+def reports(
+    model: RiskModel,
+    visits: Cohort,
+    progress: Progress = silent,
+    scans: Iterable[ScanSummary | None] = (),
+) -> Iterator[File]:
     """A PDF for each row, under names that differ even where letter case does not count."""
+    own_scans = iter(scans)
     taken: set[str] = set()
     for done, assessment in enumerate(assess_visits(model, visits)):
         progress(done / len(visits), "Writing reports")
@@ -97,10 +104,10 @@ def reports(model: RiskModel, visits: Cohort, progress: Progress = silent) -> It
         while name.casefold() in taken:
             name = name.replace(".pdf", f"_{done + 1}.pdf")
         taken.add(name.casefold())
-        yield File(name, patient_report(model, assessment))
+        yield File(name, patient_report(model, assessment, next(own_scans, None)))
 
 
-def zipped(files: Iterator[File]) -> bytes:
+def zipped(files: Iterable[File]) -> bytes:
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for file in files:

@@ -10,12 +10,14 @@ import pandas as pd
 from imbalmed_core.cohort.cohort import HORIZONS, Cohort
 from imbalmed_core.cohort.reading import read_cohort
 from imbalmed_core.cohort.simulation import simulate
+from imbalmed_core.cohort.spec import Column
 from imbalmed_core.cohort.variables import dictionary
 from imbalmed_core.errors import InputError
 from imbalmed_core.explain.assessment import Assessment, assess_visits
 from imbalmed_core.explain.summary import Summary, summarise_people
 from imbalmed_core.files import File
-from imbalmed_core.imaging.volume import Volume, read_nifti
+from imbalmed_core.imaging.findings import VOLUMES
+from imbalmed_core.jobs.background import Job
 from imbalmed_core.jobs.progress import Progress
 from imbalmed_core.risk.model import RiskModel
 from imbalmed_core.workspace.collections import Collections
@@ -23,6 +25,7 @@ from imbalmed_core.workspace.database import Database
 from imbalmed_core.workspace.models import Models
 from imbalmed_core.workspace.patients import Patients
 from imbalmed_core.workspace.records import Patient, Visit, cohort_of
+from imbalmed_core.workspace.scans import Scans
 
 DEMO_COLLECTION, CLINIC_COLLECTION = "Demo", "Clinic"
 # The seed differs from that of the demo model's training cohort.
@@ -33,6 +36,8 @@ MOST_VARIABLES = 5000
 class Workspace:
     def __init__(self, folder: Path | None = None) -> None:
         self.database = Database(folder)
+        self.folder = self.database.path.parent
+        self.scans = Scans(self.database)
         self.patients = Patients(self.database)
         self.collections = Collections(self.database)
         self.models = Models(self.database)
@@ -71,27 +76,51 @@ class Workspace:
         )
         if about is None or not people:
             raise InputError("This collection came from no file with an outcome.")
-        cohort = cohort_of(
-            [(each, visit) for each in people for visit in each.visits], about.variables
-        )
+        seen = [(each, visit) for each in people for visit in each.visits]
+        # Scans supply the volumes that no file of the collection has.
+        scanned = {name for each in people for scan in each.scans for name in scan.findings.volumes}
+        added = {n: dictionary()[n] for n in VOLUMES if n in scanned and n not in about.variables}
+        seen = [(p, v.with_volumes(scan, added) if (scan := p.scan_at(v)) else v) for p, v in seen]
+        columns = about.spec.columns | {name: Column(variable=name) for name in added}
         return replace(
-            cohort,
-            spec=about.spec,
-            headers=about.headers,
+            cohort_of(seen, about.variables | added),
+            spec=about.spec.model_copy(update={"columns": columns}),
+            headers=about.headers | {name: name for name in added},
             source=collection,
             deaths_known=about.deaths_known,
         )
 
-    def attach_scan(self, patient: int, file: File, label: str, date: str) -> None:
-        self.patients.add_scan(patient, label, date, read_nifti(file).to_nifti())
+    def scan_job(self, key: int) -> Job:
+        return Job(self.folder / "jobs" / f"scan-{key}.json")
 
-    def scan(self, key: int) -> Volume:
-        return read_nifti(File("The stored scan", self.patients.scan_file(key)))
+    def delete_patient(self, patient: Patient) -> None:
+        for scan in patient.scans:
+            self.scan_job(scan.key).cancel()
+        self.patients.delete(patient.key or 0)
+
+
+def as_scored(model: RiskModel, patient: Patient, visit: Visit) -> Visit:
+    """With its scan's volumes, except where the visit's own suit the model better."""
+    if not patient.scans or (scan := patient.scan_at(visit)) is None:
+        return visit
+    ensemble = model.trained.ensemble
+
+    def fitness(name: str, method: str) -> int:
+        return ensemble.accepts(name, method) + (ensemble.inputs[name].method == method)
+
+    names = [
+        name
+        for name in ensemble.inputs
+        if visit.value(name) is None
+        or fitness(name, scan.findings.method) >= fitness(name, visit.entries[name].method)
+    ]
+    return visit.with_volumes(scan, names)
 
 
 def visits_for(model: RiskModel, seen: Sequence[tuple[Patient, Visit]]) -> Cohort:
     shown = {name: dictionary()[name] for name in ("AGE", "PTGENDER")}
-    return cohort_of(seen, shown | model.variables)
+    scored = [(patient, as_scored(model, patient, visit)) for patient, visit in seen]
+    return cohort_of(scored, shown | model.variables)
 
 
 def latest_visits(model: RiskModel, patients: Sequence[Patient]) -> Cohort:

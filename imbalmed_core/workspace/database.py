@@ -39,9 +39,15 @@ _MIGRATIONS = [
         """CREATE TABLE scans (
             key INTEGER PRIMARY KEY AUTOINCREMENT,
             patient INTEGER NOT NULL REFERENCES patients ON DELETE CASCADE,
-            label TEXT NOT NULL,
             date TEXT NOT NULL,
-            nifti BLOB NOT NULL)""",
+            is_measured INTEGER NOT NULL,
+            findings TEXT NOT NULL)""",
+        "CREATE INDEX scans_of_patient ON scans (patient)",
+        """CREATE TABLE maps (
+            scan INTEGER NOT NULL REFERENCES scans ON DELETE CASCADE,
+            name TEXT NOT NULL,
+            nifti BLOB NOT NULL,
+            UNIQUE (scan, name))""",
     ]
 ]
 

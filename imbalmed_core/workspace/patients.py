@@ -3,26 +3,21 @@
 import json
 import sqlite3
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from imbalmed_core.cohort.cohort import Cohort
 from imbalmed_core.errors import InputError
+from imbalmed_core.imaging.findings import Findings
 from imbalmed_core.workspace import collections
 from imbalmed_core.workspace.database import Database
 from imbalmed_core.workspace.records import (
     Patient,
+    StoredScan,
     Visit,
     entries_from_json,
     entries_to_json,
     patients_of,
 )
-
-
-@dataclass(frozen=True)
-class Scan:
-    key: int
-    label: str
-    date: str
 
 
 class Patients:
@@ -75,47 +70,35 @@ class Patients:
         with self._database.writing() as connection:
             connection.execute("DELETE FROM patients WHERE key = ?", [key])
 
-    def add_scan(self, patient: int, label: str, date: str, nifti: bytes) -> None:
-        with self._database.writing() as connection:
-            connection.execute(
-                "INSERT INTO scans VALUES (NULL, ?, ?, ?, ?)", [patient, label, date, nifti]
-            )
-
-    def scans(self, patient: int) -> list[Scan]:
-        query = "SELECT key, label, date FROM scans WHERE patient = ? ORDER BY key DESC"
-        with self._database.reading() as connection:
-            return [Scan(*row) for row in connection.execute(query, [patient])]
-
-    def scan_file(self, key: int) -> bytes:
-        with self._database.reading() as connection:
-            row = connection.execute("SELECT nifti FROM scans WHERE key = ?", [key]).fetchone()
-        if row is None:
-            raise InputError("This scan has been deleted.")
-        return row[0]
-
-    def delete_scan(self, key: int) -> None:
-        with self._database.writing() as connection:
-            connection.execute("DELETE FROM scans WHERE key = ?", [key])
-
 
 def _select(connection: sqlite3.Connection, condition: str, *arguments: object) -> list[Patient]:
     rows = connection.execute(
         "SELECT patient, collection, patient_id, name, simulated,"
+        " EXISTS (SELECT * FROM scans WHERE scans.patient = patients.key),"
         " date, time, setting, died, entries, follow_up, visits.key"
         f" FROM patients JOIN visits ON patient = patients.key WHERE {condition}"
         " ORDER BY patient, visits.key",
         arguments,
     )
     patients: dict[int, Patient] = {}
-    for key, collection, patient_id, name, simulated, *visit in rows:
+    for key, collection, patient_id, name, simulated, is_scanned, *visit in rows:
         if key not in patients:
-            patients[key] = Patient(collection, patient_id, name, bool(simulated), [], key)
+            scans = _scans(connection, key) if is_scanned else []
+            patients[key] = Patient(collection, patient_id, name, bool(simulated), [], key, scans)
         date, time, setting, died, entries, follow_up, visit_key = visit
         outcome = tuple(json.loads(follow_up) or ()) or None
         patients[key].visits.append(
             Visit(date, time, setting, bool(died), entries_from_json(entries), outcome, visit_key)
         )
     return list(patients.values())
+
+
+def _scans(connection: sqlite3.Connection, patient: int) -> list[StoredScan]:
+    query = "SELECT key, date, is_measured, findings FROM scans WHERE patient = ? ORDER BY key"
+    return [
+        StoredScan(key, date, bool(is_measured), Findings.model_validate_json(findings))
+        for key, date, is_measured, findings in connection.execute(query, [patient])
+    ]
 
 
 def _find(connection: sqlite3.Connection, patient: Patient) -> Patient | None:

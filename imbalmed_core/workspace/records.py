@@ -1,7 +1,7 @@
 """Patients and visits as the workspace keeps them, and their way to and from a cohort."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -9,9 +9,12 @@ import numpy as np
 import pandas as pd
 
 from imbalmed_core.cohort.cohort import Cohort, visit_frame
+from imbalmed_core.cohort.joining import WINDOW_MONTHS
 from imbalmed_core.cohort.measurements import is_possible
 from imbalmed_core.cohort.outcomes import FOLLOW_UP
+from imbalmed_core.cohort.spec import MONTHS_PER
 from imbalmed_core.cohort.variables import Variable
+from imbalmed_core.imaging.findings import KIND_LABELS, Findings
 
 TYPED = "Typed in"
 DIAGNOSIS = ":diagnosis"  # Its entry's name, kept apart from every variable's.
@@ -63,6 +66,13 @@ class Visit:
             return self.date == other.date
         return self.time == other.time and (self.time is not None or self.date == other.date)
 
+    def with_volumes(self, scan: "StoredScan", names: Iterable[str]) -> "Visit":
+        own = scan.findings
+        entries = {
+            n: Entry(own.volumes[n], own.method, scan.title) for n in names if n in own.volumes
+        }
+        return replace(self, entries=self.entries | entries)
+
     def updated_by(self, new: "Visit", source: str) -> "Visit":
         """With a file's newer values. A correction outlasts the very value that it corrected."""
         entries = {name: old for name, old in self.entries.items() if old.source != source}
@@ -83,6 +93,27 @@ class Visit:
 
 
 @dataclass(frozen=True)
+class StoredScan:
+    key: int
+    date: str
+    is_measured: bool
+    findings: Findings
+
+    @property
+    def title(self) -> str:
+        return f"{KIND_LABELS[self.findings.kind]} of {self.date}"
+
+    @property
+    def has_passed(self) -> bool:
+        return self.is_measured and not self.findings.failure
+
+    def months_after(self, date: str) -> float:
+        """0 if that date is not known."""
+        days = np.datetime64(self.date) - np.datetime64(date or self.date)
+        return float(days.astype(int) * MONTHS_PER["days"])
+
+
+@dataclass(frozen=True)
 class Patient:
     collection: str  # IDs are unique within one collection only
     patient_id: str
@@ -90,6 +121,18 @@ class Patient:
     simulated: bool
     visits: list[Visit] = field(default_factory=list)
     key: int | None = None
+    scans: list[StoredScan] = field(default_factory=list)
+
+    def scan_at(self, visit: Visit) -> StoredScan | None:
+        """The nearest scan with volumes. An undated visit has one only if it is the sole visit."""
+        if not (visit.date or (len(self.visits) == 1 and visit.time is None)):
+            return None
+        near = [
+            scan
+            for scan in sorted(self.scans, key=lambda each: (each.date, each.key), reverse=True)
+            if scan.findings.volumes and abs(scan.months_after(visit.date)) <= WINDOW_MONTHS
+        ]
+        return min(near, key=lambda scan: abs(scan.months_after(visit.date)), default=None)
 
     @property
     def history(self) -> list[Visit]:

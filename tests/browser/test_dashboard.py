@@ -10,7 +10,6 @@ from imbalmed_core.phrases import percent
 from imbalmed_core.services.workspace import Workspace
 from tests.browser.driver import PAGES, Dashboard, listening_on, server
 from tests.helpers import CLINIC_SPEC, clinic_table, csv_file
-from tests.test_scans import marked_head
 
 ODD_NAME = "**Ann** <i>B</i> [c](d) $e$ :smile: www.example.org -> =1"
 
@@ -46,7 +45,7 @@ def test_a_newcomer_browses_the_demo_and_nothing_leaves_the_machine(dashboard):
     assert all(url.startswith((dashboard.address, "data:", "blob:")) for url in dashboard.requests)
 
 
-def test_a_clinician_types_in_corrects_scans_and_deletes_a_patient(dashboard, tmp_path):
+def test_a_clinician_types_in_corrects_and_deletes_a_patient(dashboard, tmp_path):
     dashboard.open("data")
     dashboard.choose("Model", "GSE150693")
     dashboard.click("Type in or correct", "tab")
@@ -72,14 +71,6 @@ def test_a_clinician_types_in_corrects_scans_and_deletes_a_patient(dashboard, tm
     model = RiskModel.load("mci")
     risk = model.predict(model.read(csv_file("dx,age\nMCI,74\n")))["risk_48"][0]
     expect(dashboard.page.locator(".risk b").last).to_have_text(percent(risk))
-
-    marked_head().to_filename(tmp_path / "head.nii.gz")
-    dashboard.go_to("Data")
-    dashboard.click("Scans", "tab")
-    assert f"Scans of {ODD_NAME}." in dashboard.text()
-    dashboard.upload("NIfTI", tmp_path / "head.nii.gz")
-    dashboard.click("Attach")
-    expect(dashboard.page.locator(".annotation-text")).to_have_text(list("RLAPRLSIAPSI"))
 
     dashboard.go_to("Patient")
     dashboard.click("Delete this patient")

@@ -7,9 +7,11 @@ from pandas.testing import assert_frame_equal
 
 from imbalmed_core import InputError, RiskModel
 from imbalmed_core.cohort.simulation import simulate
+from imbalmed_core.imaging.findings import Findings, Measured, Scan
 from imbalmed_core.services import entry
 from imbalmed_core.services.workspace import Workspace, assess, filtered, patient_list
 from tests.helpers import RISKS, csv_file
+from tests.imaging.heads import marked_head
 
 MODEL = RiskModel.load("mci")
 FILE = "patient_id,name,visit_date,dx,age,apoe4\n007,Zoë Example,2024-03-01,MCI,74,1\n"
@@ -104,7 +106,10 @@ def test_the_demo_scores_a_made_up_patient_who_stays_nameless(workspace, demo):
 def test_deleting_leaves_no_trace_in_the_file(workspace):
     add(workspace, FILE)
     (patient,) = workspace.patients.latest()
-    workspace.patients.add_scan(patient.key, "T1 MRI", "", b"voxels of the scan" * 9000)
+    key = workspace.scans.add(patient.key, Scan(marked_head(), "T1", "2024-01-01"))
+    workspace.scans.complete(
+        key, Measured(Findings(kind="T1"), {"a": b"voxels of the scan" * 9000})
+    )
     traces = [b"Example", b"2024-03-01", b"voxels of the scan"]
     assert all(trace in workspace.database.path.read_bytes() for trace in traces)
     workspace.patients.delete(patient.key)

@@ -1,4 +1,4 @@
-"""Volumes of FreeSurfer, FastSurfer and SynthSeg, summed to ADNI's seven."""
+"""Volumes of FreeSurfer, FastSurfer, SynthSeg and our own pipeline, as ADNI's seven."""
 
 import re
 from dataclasses import replace
@@ -9,7 +9,9 @@ import pandas as pd
 from imbalmed_core.cohort import cells as read
 from imbalmed_core.cohort import headers
 from imbalmed_core.cohort.formats.freesurfer import SCAN, SOFTWARE, STATS
+from imbalmed_core.cohort.joining import stacked
 from imbalmed_core.cohort.layouts.tidy import Tidy
+from imbalmed_core.cohort.spec import Column
 from imbalmed_core.cohort.table import UNNAMED, Table
 from imbalmed_core.cohort.variables import key
 from imbalmed_core.errors import InputError
@@ -71,12 +73,19 @@ def has_structures(table: Table) -> bool:
     )
 
 
+def _is_own(table: Table) -> bool:
+    """Whether it is the volumes.csv of `imbalmed scan`."""
+    return table.has("scan", "qc", "method", "Hippocampus")
+
+
 def recognises(table: Table) -> bool:
     first = table.cells.columns[0]
     is_synthseg = key(first) in ("subject", key(UNNAMED)) and table.has(
         "left inferior lateral ventricle"
     )
-    return bool(table.layout == STATS or _GROUP_TABLE.fullmatch(first) or is_synthseg)
+    return bool(
+        table.layout == STATS or _GROUP_TABLE.fullmatch(first) or is_synthseg or _is_own(table)
+    )
 
 
 def sum_into(tidy: Tidy, method: str) -> None:
@@ -94,6 +103,13 @@ def sum_into(tidy: Tidy, method: str) -> None:
 
 def read_volumes(tables: list[Table]) -> Table:
     """A row per scan, from all the files that describe it."""
+    if own_tables := [table for table in tables if _is_own(table)]:
+        if len(own_tables) < len(tables):
+            raise InputError(
+                f"{own_tables[0].name} and the other files give volumes on different scales. Read "
+                "one kind at a time."
+            )
+        return _read_own(stacked(own_tables))
     scans = pd.concat([_by_scan(table) for table in tables])
     own = scans.drop(columns=SOFTWARE).groupby(SCAN, sort=False)
     # The totals stand in several files of one scan, and must agree there.
@@ -117,7 +133,23 @@ def read_volumes(tables: list[Table]) -> Table:
         is_own = pd.Series((software == method).to_numpy(), ids.index)
         tidy.source = replace(source, cells=source.cells.where(is_own, axis=0))
         sum_into(tidy, method)
-    if (sessions := ids.str.extract(r"(ses-[A-Za-z0-9]+)")[0]).notna().all():
+    return _with_sessions(tidy, ids)
+
+
+def _read_own(table: Table) -> Table:
+    tidy, methods = Tidy(table, "", table.text(headers.PERSON, "scan")), table.text("method")
+    tidy.leave_out(table.text("qc") != "pass", "the scan failed quality control.")
+    tidy.leave_out(methods == "", "this kind of scan gives no volumes.")
+    for name in filter(table.has, _STRUCTURES):
+        tidy.take(name, name, Column())
+        tidy.measured_by(name, methods, tidy.get(name).notna())
+    if (dates := tidy.date("scan_date"))[methods != ""].notna().all():
+        tidy.columns[headers.DATE] = read.date_text(dates)
+    return _with_sessions(tidy, table.text("scan"))
+
+
+def _with_sessions(tidy: Tidy, names: pd.Series) -> Table:
+    if (sessions := names.str.extract(r"(ses-[A-Za-z0-9]+)")[0]).notna().all():
         tidy.columns[headers.CODE] = sessions
     return tidy.table(LAYOUT)
 

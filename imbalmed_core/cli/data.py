@@ -1,0 +1,82 @@
+"""Commands that read, store or make cohorts."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from imbalmed_core.cli import console
+from imbalmed_core.cli.options import (
+    Files,
+    Log,
+    Out,
+    Seed,
+    Setting,
+    SkipBadCells,
+    SpecFile,
+    protect,
+    read_files,
+)
+from imbalmed_core.files import write_file
+from imbalmed_core.phrases import count, tally_text
+
+
+def inspect(
+    files: Files,
+    spec: SpecFile = None,
+    out: Annotated[Path | None, typer.Option(help="Write a CSV row for each baseline.")] = None,
+    log: Log = None,
+    save_spec: Annotated[Path | None, typer.Option(help="Write the spec that was used.")] = None,
+) -> None:
+    """Print what was read, converted and left out. With no spec, propose one if need be."""
+    from imbalmed_core.services import exports, intake
+
+    protect([*files, spec], out, log, save_spec)
+    cohort, proposal = intake.read_or_propose(files, spec)
+    if proposal:
+        console.show("No layout or spec fits, so this one is proposed. Check it.\n")
+        console.show("\n".join(proposal.to_toml().splitlines()[:120]), "")
+    console.show_cohort(cohort, log)
+    if save_spec:
+        write_file(save_spec, intake.spec_to_save(cohort, proposal).to_toml().encode())
+    if out:
+        write_file(out, exports.csv_bytes(exports.baseline_table(cohort)))
+
+
+def import_(
+    files: Files,
+    spec: SpecFile = None,
+    collection: Annotated[
+        str | None, typer.Option(help="In one collection, the same ID is the same person.")
+    ] = None,
+    setting: Setting = None,
+    skip_bad_cells: SkipBadCells = False,
+    log: Log = None,
+) -> None:
+    """Add patients to the workspace: all of them or, if anything is wrong, none."""
+    from imbalmed_core.services.intake import suggested_collection
+    from imbalmed_core.services.workspace import Workspace
+
+    protect([*files, spec], log)
+    cohort = read_files(files, spec, setting, skip_bad_cells)
+    collection = collection or suggested_collection(cohort)
+    tally = Workspace().add_patients(cohort, collection)
+    console.show_cohort(cohort, log)
+    console.show(f"Collection {collection!r}: {tally_text(tally)}.")
+
+
+def simulate(
+    out: Out,
+    patients: int = 1340,
+    seed: Seed = 0,
+    truth: Annotated[Path | None, typer.Option(help="Also write each true risk here.")] = None,
+) -> None:
+    """Write a simulated cohort in ADNIMERGE's layout."""
+    from imbalmed_core.cohort import simulation
+
+    protect([out], truth)
+    simulated = simulation.simulate(patients, seed)
+    write_file(out, simulated.to_csv())
+    if truth:
+        write_file(truth, simulated.truth.to_csv(index=False).encode())
+    console.show(f"Wrote {count(patients, 'simulated patient')} to {out}.")

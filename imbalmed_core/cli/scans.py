@@ -1,0 +1,39 @@
+"""The command that measures scans."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from imbalmed_core.cli import console
+from imbalmed_core.cli.options import (
+    Scheduler,
+    WorkerCount,
+)
+
+
+def scan(
+    scans: Annotated[
+        list[Path],
+        typer.Argument(metavar="SCAN...", help="Files, zips, folders or BIDS data sets."),
+    ],
+    out: Annotated[Path, typer.Option(help="The folder for volumes.csv and the maps.")],
+    kind: Annotated[
+        Literal["T1", "CT", "PET", "labels"] | None,
+        typer.Option(case_sensitive=False, help="By default it is told from each scan."),
+    ] = None,
+    atlas: Annotated[str, typer.Option(help="cerebra, aal2, aicha, or a label image.")] = "cerebra",
+    mri: Annotated[Path | None, typer.Option(help="For CT or PET: the same person's T1.")] = None,
+    workers: WorkerCount = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Measure brain scans: volumes, Jacobian maps and quality control. A rerun resumes."""
+    from imbalmed_core.jobs.parallel import Workers
+    from imbalmed_core.services.scan_batch import Batch
+
+    with console.progress_bar() as progress:
+        records = Batch(out, kind, atlas, mri).run(scans, Workers(workers, scheduler), progress)
+    for each in records:
+        verdict = f"fail. {each.findings.failure}" if each.findings.failure else "pass."
+        console.show(" ".join([f"{each.scan}: {verdict}", *each.findings.notes]))
+    console.show(f"Wrote {out / 'volumes.csv'}.")

@@ -1,0 +1,70 @@
+"""Commands that apply a model to patients."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from imbalmed_core.cli import console
+from imbalmed_core.cli.options import (
+    Files,
+    Model,
+    Out,
+    Setting,
+    SpecFile,
+    read_for_model,
+)
+from imbalmed_core.errors import InputError
+from imbalmed_core.files import write_file
+from imbalmed_core.phrases import count
+
+
+def predict(
+    model: Model, files: Files, out: Out, spec: SpecFile = None, setting: Setting = None
+) -> None:
+    """Write each patient's risks, for their latest visit."""
+    from imbalmed_core.services.exports import csv_bytes
+
+    fitted, cohort = read_for_model(model, files, spec, setting, out)
+    predictions = fitted.predict(cohort)
+    write_file(out, csv_bytes(predictions))
+    scored = predictions.filter(regex="^risk_").notna().any(axis=1).sum()
+    rest = " The notes column says why the others have none." * bool(scored < len(predictions))
+    console.show(f"Wrote {out}: {scored:,} of {len(predictions):,} have a risk.{rest}")
+
+
+def explain(
+    model: Model, files: Files, out: Out, spec: SpecFile = None, setting: Setting = None
+) -> None:
+    """Write what each input adds to each patient's risk."""
+    from imbalmed_core.services import exports
+
+    fitted, cohort = read_for_model(model, files, spec, setting, out)
+    with console.progress_bar() as progress:
+        write_file(out, exports.csv_bytes(exports.explanation_table(fitted, cohort, progress)))
+    console.show(f"Wrote {out}.")
+
+
+def report(
+    model: Model,
+    files: Files,
+    out: Annotated[Path, typer.Option(help="A .pdf file for one patient, or a folder.")],
+    patient: Annotated[str | None, typer.Option(help="One patient's ID.")] = None,
+    spec: SpecFile = None,
+    setting: Setting = None,
+) -> None:
+    """Write a PDF report for one patient, or for each."""
+    from imbalmed_core.services import exports
+
+    fitted, cohort = read_for_model(model, files, spec, setting, out)
+    latest = cohort.latest() if patient is None else cohort.latest().of_patient(patient)
+    is_file = out.suffix.lower() == ".pdf" or (patient is not None and not out.is_dir())
+    if is_file and len(latest) > 1:
+        raise InputError(
+            f"{cohort.source} has {len(latest):,} patients. Choose one with --patient, or give "
+            "--out a folder."
+        )
+    with console.progress_bar() as progress:
+        for file in exports.reports(fitted, latest, progress):
+            write_file(out if is_file else out / file.name, file.data)
+    console.show(f"Wrote {count(len(latest), 'report')} to {out}.")

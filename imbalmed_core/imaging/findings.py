@@ -1,0 +1,49 @@
+"""A scan, and what measuring it gave."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import BaseModel
+
+if TYPE_CHECKING:
+    from imbalmed_core.imaging.volume import Volume
+
+Kind = Literal["T1", "CT", "PET", "labels"]
+KIND_LABELS: dict[Kind, str] = {"T1": "T1 MRI", "CT": "CT", "PET": "FDG-PET", "labels": "Label map"}
+VOLUMES = ("Hippocampus", "Ventricles", "WholeBrain", "Entorhinal", "Fusiform", "MidTemp", "ICV")
+SIDES = ("left", "right")
+
+
+class QualityError(Exception):
+    """A scan was read, but what it gives cannot be trusted."""
+
+
+@dataclass(frozen=True)
+class Scan:
+    volume: "Volume"
+    kind: Kind
+    date: str = ""
+    is_oriented: bool = True  # False where the file does not say which side is which
+    notes: tuple[str, ...] = ()
+
+
+class Findings(BaseModel):
+    kind: Kind
+    failure: str = ""  # with a failure there is no number
+    method: str = ""
+    volumes: dict[str, float] = {}  # mm³, as "Hippocampus" and "Hippocampus_left"
+    regions: dict[str, float] = {}  # grey-matter density, or PET's uptake ratio
+    notes: list[str] = []
+    is_oriented: bool = True
+    to_template: list[list[float]] = []  # from the scan's mm to the template's
+
+
+@dataclass(frozen=True)
+class Measured:
+    findings: Findings
+    maps: dict[str, bytes] = field(default_factory=dict)  # NIfTI files
+
+
+def sided(name: str, left: float, right: float) -> dict[str, float]:
+    sizes = {name: left + right, f"{name}_left": left, f"{name}_right": right}
+    return {name: round(float(size), 1) for name, size in sizes.items()}

@@ -1,0 +1,102 @@
+"""NIfTI, MGZ and Analyze files, checked before their voxels are read."""
+
+import zlib
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+from nibabel.filebasedimages import ImageFileError
+from nibabel.freesurfer.mghformat import MGHError
+from nibabel.orientations import OrientationError
+from nibabel.spatialimages import HeaderDataError
+from nibabel.wrapstruct import WrapStructError
+
+from imbalmed_core.errors import InputError
+from imbalmed_core.imaging.volume import Volume
+
+SUFFIXES = (".nii", ".nii.gz", ".mgz", ".mgh", ".hdr", ".hdr.gz")
+MAX_VOXELS = 100_000_000
+FEWEST_SLICES = 16
+_SMALLEST_VIEW, _LARGEST_VIEW = 30, 700  # mm
+
+
+def read_image(path: Path, name: str) -> tuple[Volume, bool]:
+    """The volume with its axes running right, forward and up, and whether the file says so."""
+    try:
+        image: Any = nib.load(path, mmap=False)
+        _check_size(name, image)
+        is_oriented = _is_oriented(name, image, path)
+        stored = np.asanyarray(image.dataobj).reshape(image.shape[:3])
+        stored = stored.astype(
+            np.float32 if stored.itemsize > 2 else stored.dtype.newbyteorder("=")
+        )
+        upright = nib.as_closest_canonical(nib.Nifti1Image(stored, image.affine))
+    except InputError:
+        raise
+    except (
+        *(ImageFileError, HeaderDataError, WrapStructError, OrientationError, MGHError),
+        *(OSError, EOFError, zlib.error, ValueError, TypeError, KeyError, OverflowError),
+    ) as error:
+        raise InputError(
+            f"{name} is cut short, or is not a NIfTI, MGZ or Analyze scan (which needs both its "
+            ".hdr and its .img). Export or copy it again."
+        ) from error
+    voxels = _finite(name, np.ascontiguousarray(upright.dataobj))
+    if voxels.min() == voxels.max():
+        raise InputError(f"{name} is blank. Export the scan again.")
+    return Volume(voxels, upright.affine), is_oriented
+
+
+def _check_size(name: str, image: Any) -> None:
+    shape, size = image.shape, " × ".join(map(str, image.shape))
+    if np.prod(shape, dtype=float) > MAX_VOXELS:
+        raise InputError(f"{name} claims {size} voxels; the limit is {MAX_VOXELS:,} in all.")
+    if max(shape[3:], default=1) > 1:
+        raise InputError(f"{name} is a 4-D series of {size} voxels. Choose a single 3-D scan.")
+    if len(shape) < 3 or min(shape[:3]) < FEWEST_SLICES:
+        raise InputError(
+            f"{name} has {size} voxels, like a localiser. Choose a 3-D scan of the whole head."
+        )
+    if image.get_data_dtype().kind not in "iuf":
+        raise InputError(f"{name} holds colours or complex numbers. Export the plain scan.")
+    view = nib.affines.voxel_sizes(image.affine) * shape[:3]
+    if not (view.min() >= _SMALLEST_VIEW and view.max() <= _LARGEST_VIEW):
+        raise InputError(
+            f"{name} claims to span {' × '.join(f'{mm:.0f}' for mm in view)} mm, which is no "
+            "head. Check its voxel size, or crop it to the head."
+        )
+
+
+def _is_oriented(name: str, image: Any, path: Path) -> bool:
+    if isinstance(image, nib.MGHImage):
+        return True
+    if not isinstance(image, nib.Nifti1Pair):
+        return path.with_suffix(".mat").exists()
+    coded = (image.header.get_qform(coded=True), image.header.get_sform(coded=True))
+    stated = [affine for affine, code in coded if code]
+    if stated and (
+        nib.aff2axcodes(stated[0]) != nib.aff2axcodes(stated[-1])
+        or abs(np.linalg.det(stated[0]) / np.linalg.det(stated[-1]) - 1) > 0.02
+    ):
+        raise InputError(
+            f"{name} gives two different orientations or voxel sizes (qform and sform), so left, "
+            "right and size are not known. Convert it from DICOM again."
+        )
+    return bool(stated)
+
+
+def _finite(name: str, voxels: np.ndarray) -> np.ndarray:
+    """Some programs write NaN for the air around a head. Anywhere else, data is lost."""
+    if (finite := np.isfinite(voxels)).all():
+        return voxels
+    from scipy import ndimage
+
+    gaps, count = ndimage.label(~finite)
+    corners = gaps[np.ix_(*[[0, -1]] * 3)]
+    if not corners.all() or np.count_nonzero(~finite & ~np.isin(gaps, corners)) > 200:
+        raise InputError(
+            f"{name} has {np.count_nonzero(~finite):,} voxels that are not numbers (NaN), in "
+            f"{count:,} places. Convert it from DICOM again."
+        )
+    return np.where(finite, voxels, 0)

@@ -1,0 +1,40 @@
+"""Volumes from a label map in FreeSurfer's numbering, as FastSurfer and SynthSeg write it too."""
+
+import numpy as np
+
+from imbalmed_core.imaging.findings import Findings, Measured, QualityError, Scan, sided
+
+# Counted voxels run a few percent off the software's own statistics, so this is its own scale.
+METHOD = "label map"
+_STRUCTURES = {
+    "Hippocampus": ([17], [53]),
+    "Ventricles": ([4, 5], [43, 44]),
+    "Entorhinal": ([1006], [2006]),
+    "Fusiform": ([1007], [2007]),
+    "MidTemp": ([1015], [2015]),
+}
+_WHITE_MATTER = (2, 41)
+# Background, ventricles, brainstem, CSF and choroid plexus; and tissue outside the skull.
+_NOT_BRAIN = [0, 4, 5, 14, 15, 16, 24, 31, 43, 44, 63, 72, 130, 165, 257, 258, 259]
+_LARGEST_LABEL = 15_000
+
+
+def measure_labels(scan: Scan) -> Measured:
+    voxels = scan.volume.voxels
+    labels = voxels.clip(0, _LARGEST_LABEL).astype(np.int16)
+    sizes = np.bincount(labels.ravel(), minlength=_LARGEST_LABEL + 1) * scan.volume.voxel_volume
+    if (labels != voxels).any() or not sizes[[*_WHITE_MATTER, 4, 17, 43, 53]].all():
+        raise QualityError(
+            "It is no scan of a head. It looks like a phantom, a mask, or a label map whose "
+            "numbers are not FreeSurfer's."
+        )
+    if any(
+        np.count_nonzero(np.isin(labels.take([0, -1], axis), _WHITE_MATTER)) for axis in range(3)
+    ):
+        raise QualityError("The label map is cropped: the brain reaches its edge.")
+    volumes = {"WholeBrain": round(float(sizes.sum() - sizes[_NOT_BRAIN].sum()), 1)}
+    for name, (left, right) in _STRUCTURES.items():
+        if sizes[left].any() and sizes[right].any():
+            volumes |= sided(name, sizes[left].sum(), sizes[right].sum())
+    notes = ["Counted from the labels, which give no intracranial volume."]
+    return Measured(Findings(kind="labels", method=METHOD, volumes=volumes, notes=notes))

@@ -1,0 +1,141 @@
+"""From a T1 scan to its volumes, tissue classes and Jacobian map."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import ndimage
+
+from imbalmed_core.cohort.variables import OWN_METHOD
+from imbalmed_core.imaging import networks, quality, registration, template
+from imbalmed_core.imaging.atlases import Atlas
+from imbalmed_core.imaging.bias import without_bias
+from imbalmed_core.imaging.findings import Findings, Measured, Scan, sided
+from imbalmed_core.imaging.template import GREY, HIPPOCAMPUS_CLASS, OUTSIDE, VENTRICLE, WHITE
+from imbalmed_core.imaging.volume import Volume
+from imbalmed_core.jobs.progress import Progress
+
+_CORTICAL = {"Fusiform": template.FUSIFORM, "MidTemp": template.MIDDLE_TEMPORAL}
+_NOT_T1 = (
+    f"{quality.NOT_A_HEAD} with T1 contrast. It may be T2, FLAIR or PET, a phantom or noise, or "
+    "its orientation may be wrong."
+)
+
+
+def measure_t1(scan: Scan, atlas: Atlas, progress: Progress) -> Measured:
+    progress(0.05, "Aligning to the template")
+    to_template, aligned = _aligned(scan)
+    image, scale = aligned.voxels, 1 / np.linalg.det(to_template)
+
+    progress(0.3, "Segmenting")
+    shares = networks.tissue_shares(image)
+    hippocampus, inside = networks.hippocampal_shares(image), 1 - shares[OUTSIDE]
+    quality.check_contrast(image, shares[GREY], shares[WHITE])
+    quality.check_whole_brain(image, shares[WHITE], inside)
+
+    progress(0.55, "Registering, for the Jacobian map")
+    brain = aligned.holding(image * inside)
+    warp = registration.deformable(template.brain(), brain)
+    jacobian, warped = warp.jacobian(), warp.pull(brain)
+    quality.check_warp(jacobian)
+    quality.check_likeness(
+        warped, template.brain(), 0.65, "The registration to the template failed."
+    )
+    labels = np.zeros(image.shape, np.uint8)
+    best = shares[OUTSIDE].copy()
+    for label, share in enumerate(shares[1:], 1):
+        labels[share > best] = label
+        np.maximum(best, share, out=best)
+    labels[hippocampus > 0.5] = HIPPOCAMPUS_CLASS
+    _check_agreement(warp.pull(aligned.holding(labels), labels=True).voxels)
+
+    progress(0.85, "Measuring")
+    density = warp.pull(aligned.holding(shares[GREY])).voxels * jacobian.on(aligned).voxels
+    parts = {
+        "Hippocampus": hippocampus,
+        "Ventricles": shares[VENTRICLE],
+        "WholeBrain": shares[GREY] + shares[WHITE],
+    }
+    volumes: dict[str, float] = {}
+    for name, left, right in (*(_halves(*part) for part in parts.items()), *_cortical(density)):
+        volumes |= sided(name, left * scale, right * scale)
+    notes = []
+    if _is_stripped(image, inside):
+        notes.append("The scan is skull-stripped, so it gives no intracranial volume.")
+    else:
+        volumes["ICV"] = round(float(inside.sum(dtype=float) * scale), 1)
+    segmented = aligned.holding(labels)
+    maps = {
+        "aligned": aligned.as_bytes(1.4),
+        "aligned_labels": segmented,
+        "labels": segmented.moved(np.linalg.inv(to_template)).on(scan.volume, labels=True),
+        "warped": warped.as_bytes(1.4),
+        "warp": warp.shifts,
+        "jacobian": jacobian,
+        "grey_density": aligned.holding(density).on(jacobian),
+    }
+    findings = Findings(
+        kind="T1",
+        method=OWN_METHOD,
+        volumes=volumes,
+        regions=atlas.means(density),
+        notes=notes,
+        to_template=to_template.tolist(),
+    )
+    return Measured(findings, {name: volume.to_nifti() for name, volume in maps.items()})
+
+
+def _aligned(scan: Scan) -> tuple[np.ndarray, Volume]:
+    """The affine transform, and the scan on the template's grid without its bias."""
+    thickest = scan.volume.spacing.max()
+    quality.require(
+        thickest <= quality.THICKEST_T1_SLICE + 0.01,
+        f"Its slices are {thickest:.1f} mm thick, too coarse to measure a hippocampus. Use a 3-D "
+        f"T1 scan of at most {quality.THICKEST_T1_SLICE} mm.",
+    )
+    voxels = scan.volume.voxels.astype(np.float32)
+    # Rescaled exports, such as z-scores, no longer have their air at zero.
+    voxels -= np.percentile(voxels[::3, ::3, ::3], 2)
+    voxels /= np.percentile(voxels[::3, ::3, ::3], 99.5) + 1e-30
+    volume, head = scan.volume.holding(voxels.clip(0, 4, out=voxels)), template.head()
+    to_template = registration.affine(
+        head, template.intracranial(), volume, any_way_up=not scan.is_oriented
+    )
+    moved = volume.moved(to_template).on(head)
+    quality.check_likeness(moved, head, 0.3, _NOT_T1)
+    quality.check_size(to_template)
+    quality.check_coverage(quality.field_of_view(volume, to_template), 0.006)
+    aligned = template.white_as_one(without_bias(moved))
+    quality.require(quality.is_t1_weighted(aligned.voxels), _NOT_T1)
+    return to_template, aligned
+
+
+def _check_agreement(warped_labels: np.ndarray) -> None:
+    hippocampi, ventricles = map(template.region, (template.HIPPOCAMPUS, template.VENTRICLES))
+    for side in (np.s_[: template.MIDLINE], np.s_[template.MIDLINE :]):
+        found = warped_labels[side] == HIPPOCAMPUS_CLASS
+        quality.check_agreement("hippocampus", found, hippocampi[side], 0.5)
+    quality.check_agreement("ventricles", warped_labels == VENTRICLE, ventricles, 0.45)
+
+
+def _halves(name: str, shares: np.ndarray) -> tuple[str, float, float]:
+    slices = shares.sum(axis=(1, 2), dtype=float)
+    left = slices[: template.MIDLINE].sum() + slices[template.MIDLINE] / 2
+    return name, left, slices.sum() - left
+
+
+def _cortical(density: np.ndarray) -> Iterator[tuple[str, float, float]]:
+    """A gyrus has the grey matter that lies nearer to its label than to any other."""
+    temporal = np.s_[:, 30:140, 15:105]
+    labels = template.atlas().voxels[temporal]
+    nearest = ndimage.distance_transform_cdt(
+        labels == 0, return_distances=False, return_indices=True
+    )
+    sums = np.bincount(labels[tuple(nearest)].ravel(), density[temporal].ravel())
+    for name, (right,) in _CORTICAL.items():
+        yield name, sums[right + template.LEFT], sums[right]
+
+
+def _is_stripped(image: np.ndarray, inside: np.ndarray) -> bool:
+    brain = inside[::3, ::3, ::3] > 0.5
+    scalp = ndimage.binary_dilation(brain, iterations=4) & ~ndimage.binary_dilation(brain)
+    return bool(np.mean(image[::3, ::3, ::3][scalp] > 0.1) < 0.3)

@@ -1,0 +1,40 @@
+"""The two small networks that segment an aligned T1 scan. scripts/segmentation trains them."""
+
+import numpy as np
+import onnxruntime
+import SimpleITK as sitk
+
+from imbalmed_core.imaging.template import ASSETS, MIDLINE, OUTSIDE
+from imbalmed_core.imaging.volume import largest_part
+
+# The left side is read in a mirror, so one network serves both.
+_TEMPORAL_BOXES = {
+    "right": np.s_[MIDLINE : MIDLINE + 48, 64:128, 36:100],
+    "left": np.s_[MIDLINE : MIDLINE - 48 : -1, 64:128, 36:100],
+}
+
+
+def _run(name: str, images: list[np.ndarray]) -> list[np.ndarray]:
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()
+    options.enable_cpu_mem_arena = False
+    session = onnxruntime.InferenceSession((ASSETS / f"{name}.onnx").read_bytes(), options)
+    return [session.run(None, {"image": each.clip(0, 2)[None, None]})[0][0] for each in images]
+
+
+def tissue_shares(aligned: np.ndarray) -> np.ndarray:
+    """For each of the five classes, its share of each voxel."""
+    (shares,) = _run("tissue", [aligned])
+    stray = ~largest_part(shares[OUTSIDE] < 0.9)
+    shares[1:] *= ~stray
+    shares[OUTSIDE, stray] = 1
+    return shares
+
+
+def hippocampal_shares(aligned: np.ndarray) -> np.ndarray:
+    shares = np.zeros_like(aligned)
+    found = _run("hippocampus", [aligned[box] for box in _TEMPORAL_BOXES.values()])
+    for box, (_, own, *_) in zip(_TEMPORAL_BOXES.values(), found, strict=True):
+        shares[box] += own * largest_part(own > 0.05)
+    return shares

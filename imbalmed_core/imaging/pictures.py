@@ -1,0 +1,74 @@
+"""A scan as it is shown: grey voxels, with a map in colour over them."""
+
+import io
+from dataclasses import dataclass, field
+
+import numpy as np
+from PIL import Image
+
+from imbalmed_core import palette
+from imbalmed_core.imaging import template
+from imbalmed_core.imaging.volume import Volume
+
+# Sections through the hippocampi and the ventricles, on the template's grid.
+KEY_VOXEL = (62, 101, 64)
+_CLASSES = {
+    template.HIPPOCAMPUS_CLASS: ("Hippocampus", "#E69F00", 150),
+    template.VENTRICLE: ("Ventricles", "#56B4E9", 150),
+}
+_TISSUES = {
+    template.GREY: ("Grey matter", "#009E73", 110),
+    template.WHITE: ("White matter", "#F0E442", 80),
+    template.CSF: ("CSF", "#CC79A7", 130),
+}
+_MOST_VOXELS = 9e6
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Cubic voxels along the patient's axes. `overlay` indexes `colours`, which are RGBA."""
+
+    grey: np.ndarray
+    overlay: np.ndarray
+    colours: np.ndarray
+    legend: dict[str, str] = field(default_factory=dict)
+    start: tuple[int, ...] = KEY_VOXEL
+
+    def sections(self, voxel: tuple[int, int, int]) -> list[bytes]:
+        """Axial, coronal and sagittal PNGs. The patient's right is on the left, as is the face."""
+        x, y, z = voxel
+        pictures = []
+        for cut in (np.s_[::-1, ::-1, z], np.s_[::-1, y, ::-1], np.s_[x, ::-1, ::-1]):
+            under, over = Image.fromarray(self.grey[cut].T), self.colours[self.overlay[cut].T]
+            both = Image.alpha_composite(under.convert("RGBA"), Image.fromarray(over))
+            both.convert("RGB").save(packed := io.BytesIO(), "PNG")
+            pictures.append(packed.getvalue())
+        return pictures
+
+
+def plain(volume: Volume, window: tuple[float, float] | None = None) -> Picture:
+    size = max(1.0, (volume.voxels.size * volume.voxel_volume / _MOST_VOXELS) ** (1 / 3))
+    black, white = window or np.percentile(volume.voxels[::2, ::2, ::2], [0.5, 99.7])
+    grey = volume.as_bytes(white, black).at_spacing(size).voxels.astype(np.uint8)
+    middle = tuple(each // 2 for each in grey.shape)
+    return Picture(grey, np.zeros_like(grey), np.zeros((256, 4), np.uint8), start=middle)
+
+
+def segmented(aligned: Volume, labels: Volume, *, tissues: bool = False) -> Picture:
+    classes, colours = _CLASSES | (_TISSUES if tissues else {}), np.zeros((256, 4), np.uint8)
+    for label, (_, colour, opacity) in classes.items():
+        colours[label] = *bytes.fromhex(colour[1:]), opacity
+    legend = {name: colour for name, colour, _ in classes.values()}
+    return Picture(aligned.voxels, labels.voxels, colours, legend)
+
+
+def ratios(under: Volume, ratio: Volume, reach: float, words: tuple[str, str]) -> Picture:
+    """Blue below 1 and red above, in full colour at `reach` times; `words` name the two."""
+    level = np.log(ratio.on(under).voxels.clip(1e-3)) / np.log(reach)
+    overlay = np.where(template.intracranial(), 128 + 127 * level.clip(-1, 1), 128)
+    sides, colours = (palette.LOW_VALUE, palette.HIGH_VALUE), np.empty((256, 4), np.uint8)
+    colours[:, :3] = np.repeat([list(bytes.fromhex(each[1:])) for each in sides], 128, axis=0)
+    colours[:, 3] = 1.7 * np.abs(np.arange(256) - 128)
+    return Picture(
+        under.voxels, overlay.astype(np.uint8), colours, dict(zip(words, sides, strict=True))
+    )

@@ -1,0 +1,50 @@
+"""Measuring a scan of any kind."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from imbalmed_core.cohort.measurements import is_possible
+from imbalmed_core.cohort.variables import dictionary
+from imbalmed_core.imaging import quality
+from imbalmed_core.imaging.atlases import load_atlas
+from imbalmed_core.imaging.ct import measure_ct
+from imbalmed_core.imaging.findings import VOLUMES, Findings, Measured, QualityError, Scan
+from imbalmed_core.imaging.label_maps import measure_labels
+from imbalmed_core.imaging.mri import measure_t1
+from imbalmed_core.imaging.pet import measure_pet
+from imbalmed_core.imaging.reference import Reference
+from imbalmed_core.jobs.progress import Progress, silent
+
+
+def measure(
+    scan: Scan, mri: Measured | None = None, atlas: str = "cerebra", progress: Progress = silent
+) -> Measured:
+    """`mri` is the same person's measured T1, to which a CT or PET scan is then registered."""
+    try:
+        measured = _by_kind(scan, Reference(mri), atlas, progress)
+        for name in set(VOLUMES) & set(measured.findings.volumes):
+            variable = dictionary()[name]
+            is_natural = is_possible(np.array(measured.findings.volumes[name]), variable).all()
+            quality.require(is_natural, f"{variable.label} came out at an impossible size.")
+    except QualityError as error:
+        measured = Measured(Findings(kind=scan.kind, failure=str(error)))
+    own = measured.findings
+    update: dict = {"notes": [*scan.notes, *own.notes], "is_oriented": scan.is_oriented}
+    if not (scan.is_oriented or own.failure or scan.kind == "labels"):
+        update |= {"volumes": {n: v for n, v in own.volumes.items() if n in VOLUMES}, "regions": {}}
+        update["notes"].append(
+            "The file does not say which side is left, so only totals are given."
+        )
+    return replace(measured, findings=own.model_copy(update=update))
+
+
+def _by_kind(scan: Scan, reference: Reference, atlas: str, progress: Progress) -> Measured:
+    match scan.kind:
+        case "T1":
+            return measure_t1(scan, load_atlas(atlas), progress)
+        case "CT":
+            return measure_ct(scan, reference, progress)
+        case "PET":
+            return measure_pet(scan, reference, load_atlas(atlas), progress)
+    return measure_labels(scan)

@@ -1,0 +1,37 @@
+"""Simulated atrophy of known place and size, for the demo, the tests and the benchmarks."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from scipy import fft, ndimage
+
+from imbalmed_core.imaging import template
+from imbalmed_core.imaging.registration import Warp
+from imbalmed_core.imaging.volume import Volume
+
+_ORDINARY_HEAD = 0.92  # The template is larger than most people's.
+
+
+def resizing(grid: Volume, changes: Iterable[tuple[np.ndarray, float]], step: int = 2) -> Warp:
+    """A warp whose `pull` changes each region's volume by about its ratio. Their rims make room."""
+    coarse = Volume(grid.voxels[::step, ::step, ::step], grid.affine @ np.diag([step] * 3 + [1]))
+    spacing, divergence = coarse.spacing, np.zeros(coarse.voxels.shape, np.float32)
+    for region, ratio in changes:
+        own = ndimage.uniform_filter(region.astype(np.float32), step)[::step, ::step, ::step]
+        rim = ndimage.gaussian_filter(own, 8 / spacing) * (1 - own)
+        divergence -= np.log(ratio) * (own - rim * own.sum() / rim.sum())
+    frequencies = [2 * np.pi * fft.fftfreq(*axis) for axis in zip(own.shape, spacing, strict=True)]
+    waves = np.meshgrid(
+        *(each.astype(np.float32) for each in frequencies), indexing="ij", sparse=True
+    )
+    potential = -fft.fftn(divergence) / np.maximum(sum(each**2 for each in waves), 1e-9)
+    shifts = [fft.ifftn(1j * each * potential).real for each in waves]
+    return Warp(coarse.holding(np.stack(shifts, axis=-1)))
+
+
+def demo_head() -> Volume:
+    """The template with small hippocampi and wide ventricles, as in early Alzheimer's disease."""
+    head = template.head()
+    regions = {template.HIPPOCAMPUS: 0.66, template.VENTRICLES: 2.8, template.MIDDLE_TEMPORAL: 0.85}
+    warp = resizing(head, [(template.region(labels), ratio) for labels, ratio in regions.items()])
+    return warp.pull(head).as_bytes(1.4).moved(np.diag([_ORDINARY_HEAD] * 3 + [1]))

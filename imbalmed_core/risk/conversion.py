@@ -1,0 +1,62 @@
+"""From one method's scale to a model's, fitted on scans or samples measured both ways."""
+
+import numpy as np
+import pandas as pd
+
+from imbalmed_core.cohort.cohort import Cohort
+from imbalmed_core.cohort.joining import same_people
+from imbalmed_core.errors import InputError
+from imbalmed_core.risk.arrays import Part
+from imbalmed_core.risk.encoding import Input
+
+FEWEST_PAIRS = 20
+LEAST_CORRELATION = 0.85
+
+
+class Conversion(Part):
+    """The expected value on the model's scale, by least squares."""
+
+    name: str
+    method: str  # the one that is converted from
+    intercept: float
+    slope: float
+    correlation: float
+    pairs: int
+
+    @property
+    def is_good(self) -> bool:
+        return self.correlation >= LEAST_CORRELATION
+
+
+def fit_conversions(inputs: dict[str, Input], other: Cohort, own: Cohort) -> list[Conversion]:
+    """`own` holds values on the model's scale, and `other` the same people's on another."""
+    ids = (
+        own.visits["patient_id"],
+        same_people(own.visits["patient_id"], other.visits["patient_id"]),
+    )
+    conversions = []
+    for name, each in inputs.items():
+        if each.method and name in own.methods and name in other.methods:
+            target = _single(own, ids[0], name, each.method)
+            for method in sorted(set(other.methods[name]) - {"", each.method}):
+                both = pd.concat([_single(other, ids[1], name, method), target], axis=1).dropna()
+                if len(both) >= FEWEST_PAIRS and both.std().all():
+                    x, y = both.to_numpy().T
+                    slope, intercept = np.polyfit(x, y, 1)
+                    fit = {"intercept": intercept, "slope": slope, "pairs": len(both)}
+                    correlation = np.corrcoef(x, y)[0, 1]
+                    conversions.append(
+                        Conversion(name=name, method=method, correlation=correlation, **fit)
+                    )
+    if not conversions:
+        raise InputError(
+            f"{other.source} and {own.source} share fewer than {FEWEST_PAIRS} scans that the first "
+            "measures by another method and the second by the model's. Name them alike in both."
+        )
+    return conversions
+
+
+def _single(cohort: Cohort, ids: pd.Series, name: str, method: str) -> pd.Series:
+    """By ID. An ID with several values cannot be paired."""
+    values = cohort.values[name].set_axis(ids)[(cohort.methods[name] == method).to_numpy()].dropna()
+    return values[~values.index.duplicated(keep=False)]

@@ -1,0 +1,196 @@
+"""Measuring many scans into one folder, which a later run picks up where this one stopped."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+import pandas as pd
+from pydantic import BaseModel, ValidationError
+
+from imbalmed_core.cohort.headers import PERSON
+from imbalmed_core.errors import InputError
+from imbalmed_core.files import write_file
+from imbalmed_core.imaging.atlases import load_atlas
+from imbalmed_core.imaging.findings import SIDES, VOLUMES, Findings, Kind, Measured
+from imbalmed_core.imaging.inventory import Item, find_scans
+from imbalmed_core.jobs.parallel import Workers
+from imbalmed_core.jobs.progress import Progress, silent
+from imbalmed_core.services.exports import csv_bytes
+
+_RECORD = "findings.json"
+_GIGABYTES_PER_SCAN = 1.6
+
+
+class Record(BaseModel):
+    """Written after the maps, so that a folder with one is complete."""
+
+    scan: str
+    fingerprint: str
+    date: str
+    findings: Findings
+
+
+@dataclass(frozen=True)
+class Batch:
+    out: Path
+    kind: Kind | None = None
+    atlas: str = "cerebra"
+    mri: Path | None = None  # the T1 of the one person whose CT or PET scans are given
+
+    def run(
+        self, given: Sequence[Path], workers: Workers, progress: Progress = silent
+    ) -> list[Record]:
+        """The records of `given`. A scan that cannot be read fails alone, unless all do."""
+        load_atlas(self.atlas)
+        items = self._items(given)
+        records = {item: own for item in items if (own := self._finished(item))}
+        refused: list[Exception] = []
+        for is_registered_to_mri in (False, True):
+            tasks = {
+                item: partial(
+                    _measure,
+                    item,
+                    self._kind(item),
+                    self._mri_of(item, records),
+                    self.atlas,
+                    progress if len(items) == 1 and not workers.scheduler else silent,
+                )
+                for item in items
+                if item not in records and bool(item.mri) == is_registered_to_mri
+            }
+            progress(len(records) / len(items), "Measuring")
+            for item, result in workers.run(tasks, _GIGABYTES_PER_SCAN):
+                if isinstance(result, Exception):
+                    refused.append(result)
+                    records[item] = _unread(item, result)
+                else:
+                    records[item] = self._save(item, *result)
+                progress(len(records) / len(items), "Measuring")
+        if len(refused) == len(items):
+            raise refused[0]
+        in_order = [records[item] for item in items]
+        self._write_tables(in_order)
+        return in_order
+
+    def _items(self, given: Sequence[Path]) -> list[Item]:
+        found = find_scans([*filter(None, [self.mri]), *given])
+        if self.mri:
+            found[1:] = [replace(item, mri=found[0].path) for item in found[1:]]
+        return found
+
+    def _kind(self, item: Item) -> Kind | None:
+        return "T1" if self.mri and not item.mri else self.kind
+
+    def folder_of(self, name: str) -> Path:
+        safe = re.sub(r"[^\w.-]+", "_", name).lstrip(".")[-100:]
+        suffix = "" if safe == name else "_" + hashlib.sha256(name.encode()).hexdigest()[:6]
+        return self.out / f"{safe}{suffix}.maps"
+
+    def _fingerprint(self, item: Item) -> str:
+        """Changes with the scan's files, the options, and the software."""
+        roots = [item.path, item.path.with_suffix(".img"), item.mri, Path(self.atlas)]
+        paths = [
+            p for root in roots if root and root.exists() for p in (root, *sorted(root.rglob("*")))
+        ]
+        state = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
+        options = self._kind(item), self.atlas, version("imbalmed")
+        return hashlib.sha256(repr((state, options)).encode()).hexdigest()
+
+    def _finished(self, item: Item) -> Record | None:
+        record = _read(self.folder_of(item.name) / _RECORD)
+        return record if record and record.fingerprint == self._fingerprint(item) else None
+
+    def _mri_of(self, item: Item, records: dict[Item, Record]) -> Measured | None:
+        for other, record in records.items() if item.mri else ():
+            if (
+                other.path == item.mri
+                and record.findings.kind == "T1"
+                and not record.findings.failure
+            ):
+                files = self.folder_of(other.name).glob("*.nii.gz")
+                return Measured(
+                    record.findings, {p.name.split(".")[0]: p.read_bytes() for p in files}
+                )
+        return None
+
+    def _save(self, item: Item, date: str, measured: Measured) -> Record:
+        folder = self.folder_of(item.name)
+        for stale in (folder / _RECORD, *folder.glob("*.nii.gz")):
+            if stale.is_file():
+                stale.unlink()
+        for name, nifti in measured.maps.items():
+            write_file(folder / f"{name}.nii.gz", nifti)
+        record = Record(
+            scan=item.name,
+            fingerprint=self._fingerprint(item),
+            date=date,
+            findings=measured.findings,
+        )
+        write_file(folder / _RECORD, record.model_dump_json(indent=1).encode())
+        return record
+
+    def _write_tables(self, own: list[Record]) -> None:
+        """The scans of earlier runs into this folder keep their rows."""
+        records = {record.scan: record for record in own}
+        for earlier in filter(None, map(_read, sorted(self.out.glob(f"*.maps/{_RECORD}")))):
+            records.setdefault(earlier.scan, earlier)
+        write_file(self.out / "volumes.csv", csv_bytes(pd.DataFrame(map(_row, records.values()))))
+        for kind, name in (("T1", "grey_density.csv"), ("PET", "uptake.csv")):
+            rows = [
+                {PERSON: _person(each.scan), "scan": each.scan} | each.findings.regions
+                for each in records.values()
+                if each.findings.kind == kind and each.findings.regions
+            ]
+            if rows or (self.out / name).exists():
+                write_file(self.out / name, csv_bytes(pd.DataFrame(rows)))
+
+
+def _measure(
+    item: Item, kind: Kind | None, mri: Measured | None, atlas: str, progress: Progress
+) -> tuple[str, Measured]:
+    from imbalmed_core.imaging.reading import read_scan
+
+    scan = read_scan(item.path, kind, item.name)
+    from imbalmed_core.imaging.pipeline import measure  # Slow, so only once the file is good.
+
+    return scan.date, measure(scan, mri, atlas, progress)
+
+
+def _read(path: Path) -> Record | None:
+    try:
+        return Record.model_validate_json(path.read_bytes())
+    except (OSError, ValidationError):
+        return None
+
+
+def _unread(item: Item, error: Exception) -> Record:
+    reason = (
+        str(error)
+        if isinstance(error, InputError)
+        else f"Measuring it crashed ({type(error).__name__})."
+    )
+    return Record(
+        scan=item.name, fingerprint="", date="", findings=Findings(kind="T1", failure=reason)
+    )
+
+
+def _person(name: str) -> str:
+    bids = re.search(r"sub-[A-Za-z0-9]+", name)
+    return (
+        bids[0] if bids else re.sub(r"(?i)\.(nii|mg[hz]|hdr|zip)(\.gz)?$", "", name.split("/")[0])
+    )
+
+
+def _row(record: Record) -> dict[str, object]:
+    own = record.findings
+    names = [*VOLUMES, *(f"{name}_{side}" for name in VOLUMES[:-1] for side in SIDES)]
+    return (
+        {"scan": record.scan, "qc": "fail" if own.failure else "pass", "reason": own.failure}
+        | {name: own.volumes.get(name, float("nan")) for name in names}
+        | {PERSON: _person(record.scan), "scan_date": record.date, "kind": own.kind}
+        | {"method": own.method, "notes": " ".join(own.notes)}
+    )

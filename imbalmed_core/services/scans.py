@@ -1,0 +1,175 @@
+"""A stored patient's scans: attaching and measuring them, and what they mean for the risk."""
+
+import datetime
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from imbalmed_core.errors import InputError
+from imbalmed_core.explain import volumes
+from imbalmed_core.explain.volumes import ScanSummary
+from imbalmed_core.imaging import pictures
+from imbalmed_core.imaging.findings import Measured, Scan
+from imbalmed_core.imaging.pictures import Picture
+from imbalmed_core.jobs.progress import Progress
+from imbalmed_core.phrases import listed
+from imbalmed_core.risk.model import RiskModel
+from imbalmed_core.risk.norms import HEAD_SIZE
+from imbalmed_core.services.workspace import DEMO_COLLECTION, Workspace, as_scored, patient_list
+from imbalmed_core.workspace.records import Patient, StoredScan, Visit
+from imbalmed_core.workspace.scans import ORIGINAL
+
+AS_SCANNED, STRUCTURES, TISSUES, JACOBIAN, UPTAKE = (
+    *("As scanned", "Hippocampus and ventricles", "Tissue classes", "Jacobian map", "Uptake"),
+)
+_VIEWS = {"T1": [STRUCTURES, TISSUES, JACOBIAN], "CT": [JACOBIAN], "PET": [UPTAKE], "labels": []}
+_CT_WINDOW = (0, 80)
+_DEMO_RISK = 0.3
+
+
+def attach(workspace: Workspace, patient: int, scan: Scan, date: datetime.date | None) -> int:
+    """Store the scan, and start to measure it in the background."""
+    if not (date or scan.date):
+        raise InputError("Give the date of the scan; it decides which visit the scan belongs to.")
+    key = workspace.scans.add(patient, replace(scan, date=str(date or scan.date)))
+    start(workspace, patient, key)
+    return key
+
+
+def start(workspace: Workspace, patient: int, key: int) -> None:
+    workspace.scan_job(key).start(partial(measure_stored, workspace.folder, patient, key))
+
+
+def measure_stored(folder: Path, patient: int, key: int, progress: Progress) -> None:
+    from imbalmed_core.imaging.pipeline import measure
+
+    workspace = Workspace(folder)
+    person = workspace.patients.get(patient)
+    scans = person.scans if person else []
+    for stored in (each for each in scans if each.key == key):
+        own, volume = stored.findings, workspace.scans.map(key, ORIGINAL)
+        scan = Scan(volume, own.kind, stored.date, own.is_oriented, tuple(own.notes))
+        mris = [each for each in scans if each.has_passed and each.findings.kind == "T1"]
+        nearest = min(mris, key=lambda each: abs(each.months_after(stored.date)), default=None)
+        mri = Measured(nearest.findings, workspace.scans.maps(nearest.key)) if nearest else None
+        workspace.scans.complete(key, measure(scan, mri, progress=progress))
+
+
+def demo_patient_with_scan(workspace: Workspace) -> int:
+    """The key of a demo patient with a scan. The scan is simulated when it is first asked for."""
+    from imbalmed_core.imaging.simulation import demo_head
+
+    if DEMO_COLLECTION not in workspace.collections.sizes():
+        workspace.add_demo_patients()
+    people = [each for each in workspace.patients.latest() if each.collection == DEMO_COLLECTION]
+    people = [each for each in people if each.simulated]
+    if scanned := [each.key for each in people if each.scans and each.key]:
+        return scanned[0]
+    risks = patient_list(workspace.models.get("demo"), people)["risk_36"].fillna(9)
+    chosen = min(
+        people,
+        key=lambda p: abs(risks[p.key] - _DEMO_RISK) + bool(p.history[-1].value("Hippocampus")),
+    )
+    scan = Scan(demo_head(), "T1", notes=("Simulated: the MNI152 template with added atrophy.",))
+    date = chosen.history[-1].date or datetime.date.today().isoformat()
+    attach(workspace, chosen.key or 0, replace(scan, date=date), None)
+    return chosen.key or 0
+
+
+def views_of(scan: StoredScan) -> list[str]:
+    return [*(_VIEWS[scan.findings.kind] if scan.has_passed else []), AS_SCANNED]
+
+
+def picture(workspace: Workspace, scan: StoredScan, view: str) -> Picture:
+    stored = partial(workspace.scans.map, scan.key)
+    if view in (STRUCTURES, TISSUES):
+        return pictures.segmented(
+            stored("aligned"), stored("aligned_labels"), tissues=view == TISSUES
+        )
+    if view == JACOBIAN:
+        words = "Smaller than the template (full colour: half)", "Larger (double)"
+        return pictures.ratios(stored("warped"), stored("jacobian"), 2, words)
+    if view == UPTAKE:
+        words = "Below the brainstem and vermis", "Above (full colour: 1.6 times)"
+        return pictures.ratios(stored("aligned"), stored("uptake"), 1.6, words)
+    return pictures.plain(stored(ORIGINAL), _CT_WINDOW if scan.findings.kind == "CT" else None)
+
+
+def change_picture(workspace: Workspace, earlier: StoredScan, later: StoredScan) -> Picture:
+    before, after = (
+        workspace.scans.map(each.key, "jacobian").voxels / np.linalg.det(each.findings.to_template)
+        for each in (earlier, later)
+    )
+    ratio = workspace.scans.map(later.key, "jacobian").holding(after / before.clip(1e-3))
+    words = "Shrunk (full colour: by a third)", "Grown (by a half)"
+    return pictures.ratios(workspace.scans.map(later.key, "warped"), ratio, 1.5, words)
+
+
+def visit_of(patient: Patient, scan: StoredScan) -> Visit | None:
+    """The latest visit whose risk draws on this scan."""
+    return next((v for v in reversed(patient.history) if patient.scan_at(v) is scan), None)
+
+
+def percentiles(model: RiskModel, patient: Patient, scan: StoredScan) -> dict[str, float]:
+    """None against simulated people for a real patient."""
+    aged = [visit for visit in patient.history if isinstance(visit.value("AGE"), float)]
+    if not aged or (model.trained.simulated and not patient.simulated):
+        return {}
+    visit = min(aged, key=lambda each: abs(scan.months_after(each.date)))
+    age = float(visit.value("AGE") or 0) + scan.months_after(visit.date) / 12
+    return volumes.percentiles(model, scan.findings, age, str(visit.value("PTGENDER")))
+
+
+def remarks(model: RiskModel, patient: Patient, scan: StoredScan) -> list[str]:
+    """Whether the volumes enter the risk, and what the percentiles are or why there are none."""
+    if percentiles(model, patient, scan):
+        norms = (
+            "Percentiles are among the model's cognitively normal people of the same age, sex and "
+            "head size."
+        )
+    elif HEAD_SIZE not in scan.findings.volumes:
+        norms = "No percentiles: they need the intracranial volume."
+    else:
+        norms = (
+            "No percentiles: they need the patient's age and sex, and a model with cognitively "
+            "normal people of that age on this scale."
+        )
+    return [_use_in_risk(model, patient, scan), norms]
+
+
+def _use_in_risk(model: RiskModel, patient: Patient, scan: StoredScan) -> str:
+    own, ensemble = scan.findings, model.trained.ensemble
+    if not (wanted := [name for name in own.volumes if name in ensemble.inputs]):
+        return "Not in the risk: this model has no brain volumes among its inputs."
+    if not (accepted := [name for name in wanted if ensemble.accepts(name, own.method)]):
+        method = ensemble.inputs[wanted[0]].method or "other"
+        return (
+            f"Not in the risk: the model learned from {method} volumes, which are on another "
+            "scale. Your site can fit a conversion with the command “imbalmed convert”, or train "
+            "on volumes measured here."
+        )
+    if not (visit := visit_of(patient, scan)):
+        return "Not in the risk: no visit lies within six months, or another scan lies nearer."
+    entries = as_scored(model, patient, visit).entries
+    if not (used := [name for name in accepted if entries[name].source == scan.title]):
+        return "Not in the risk: the visit has volumes on the model's own scale, which come first."
+    return f"Inputs to the risk: {listed(model.variables[n].label.lower() for n in used)}."
+
+
+def summary(
+    workspace: Workspace, model: RiskModel, patient: Patient, visit: Visit
+) -> ScanSummary | None:
+    """For the report of this visit."""
+    if (scan := patient.scan_at(visit)) is None:
+        return None
+    shown = picture(workspace, scan, STRUCTURES) if scan.findings.kind == "T1" else None
+    x, y, _ = pictures.KEY_VOXEL
+    return ScanSummary(
+        title=scan.title,
+        volumes=volumes.volume_table(scan.findings, percentiles(model, patient, scan)),
+        notes=[*remarks(model, patient, scan), *scan.findings.notes],
+        sections=shown.sections((x, y, 92)) if shown and scan.findings.is_oriented else [],
+        legend=shown.legend if shown else {},
+    )

@@ -1,0 +1,92 @@
+"""What a measured scan shows, and how it differs from another."""
+
+from dataclasses import replace
+
+import pandas as pd
+import streamlit as st
+
+from imbalmed_core.explain import volumes
+from imbalmed_core.phrases import percent
+from imbalmed_core.services import exports, scans
+from imbalmed_core.services.workspace import as_scored, visits_for
+from imbalmed_core.ui.session import Session, remembered
+from imbalmed_core.ui.text import plain, table
+from imbalmed_core.ui.viewer import packed, viewer
+from imbalmed_core.workspace.records import Patient, StoredScan
+
+_REGIONAL = {"T1": "Grey-matter density", "PET": "Uptake ratio"}
+
+
+def scan_findings(session: Session, patient: Patient, scan: StoredScan) -> None:
+    model, own = session.model, scan.findings
+    if own.volumes:
+        sizes, risks = st.columns([3, 2], gap="large")
+        use, about_percentiles = scans.remarks(model, patient, scan)
+        with sizes:
+            st.subheader("Volumes")
+            table(volumes.volume_table(own, scans.percentiles(model, patient, scan)))
+            st.caption(plain(about_percentiles))
+        with risks:
+            st.subheader("In the risk")
+            _risks(session, patient, scan)
+            st.caption(plain(use))
+    if own.regions:
+        with st.expander(f"{_REGIONAL[own.kind]} by region"):
+            regions = pd.DataFrame(own.regions.items(), columns=["Region", _REGIONAL[own.kind]])
+            st.dataframe(regions.round(2), hide_index=True, width=520)
+            st.download_button(
+                "Export as CSV",
+                lambda: exports.csv_bytes(regions),
+                "regions.csv",
+                on_click="ignore",
+            )
+
+
+def _risks(session: Session, patient: Patient, scan: StoredScan) -> None:
+    model, visit = session.model, scans.visit_of(patient, scan)
+    if visit is None or as_scored(model, patient, visit) == visit:
+        return
+    both = model.predict_visits(
+        visits_for(model, [(replace(patient, scans=[]), visit), (patient, visit)])
+    )
+    rows = [
+        [f"{horizon} months", *("–" if pd.isna(risk) else percent(risk) for risk in risks)]
+        for horizon in model.trained.horizons
+        if (risks := both[f"risk_{horizon}"]).notna().any() and risks[0] != risks[1]
+    ]
+    if rows:
+        table(pd.DataFrame(rows, columns=["Risk within", "Without the scan", "With it"]))
+    if pd.isna(both[[f"risk_{h}" for h in model.trained.horizons]].iloc[1]).all():
+        st.info(plain(both["notes"][1]), icon=":material/block:")
+
+
+def scan_change(session: Session, patient: Patient, scan: StoredScan) -> None:
+    others = {s.key: s for s in patient.scans if s.findings.volumes and s.key != scan.key}
+    if not (others and scan.findings.volumes):
+        return
+    st.subheader("Change")
+    key = st.selectbox(
+        "Compared with", list(others), format_func=lambda k: others[k].title, width=320
+    )
+    earlier, later = sorted([others[key], scan], key=lambda each: (each.date, each.key))
+    if not volumes.are_comparable(earlier.findings, later.findings):
+        st.warning(
+            "These two cannot be compared: they were measured by different methods, or the heads "
+            "differ in size. Check that both are this patient's."
+        )
+        return
+    table(volumes.change_table(earlier.findings, later.findings, later.months_after(earlier.date)))
+    st.caption(
+        "Two scans on one day can differ by 2% in the hippocampus and 5% in the ventricles, and "
+        "by more on another scanner."
+    )
+    is_mapped = all(s.findings.kind == "T1" and s.findings.is_oriented for s in (earlier, later))
+    if is_mapped and st.toggle("Show where"):
+        data = remembered(
+            "change",
+            (earlier.key, later.key),
+            lambda: packed(
+                scans.change_picture(session.workspace, earlier, later), is_oriented=True
+            ),
+        )
+        viewer(data, "change viewer")

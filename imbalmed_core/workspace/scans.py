@@ -1,0 +1,61 @@
+"""Stored scans, their findings and their maps. All lie in the database, and go with the patient."""
+
+import sqlite3
+
+from imbalmed_core.errors import InputError
+from imbalmed_core.imaging.findings import Findings, Measured, Scan
+from imbalmed_core.imaging.volume import Volume
+from imbalmed_core.workspace.database import Database
+
+ORIGINAL = "original"
+
+
+def _put_maps(connection: sqlite3.Connection, key: int | None, maps: dict[str, bytes]) -> None:
+    connection.executemany(
+        "REPLACE INTO maps SELECT key, ?, ? FROM scans WHERE key = ?",
+        [(name, nifti, key) for name, nifti in maps.items()],
+    )
+
+
+class Scans:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, patient: int, scan: Scan) -> int:
+        found = Findings(kind=scan.kind, notes=list(scan.notes), is_oriented=scan.is_oriented)
+        original = scan.volume.to_nifti()
+        with self._database.writing() as connection:
+            (key,) = connection.execute(
+                "INSERT INTO scans VALUES (NULL, ?, ?, FALSE, ?) RETURNING key",
+                [patient, scan.date, found.model_dump_json()],
+            ).fetchone()
+            _put_maps(connection, key, {ORIGINAL: original})
+        return key
+
+    def complete(self, key: int, measured: Measured) -> None:
+        with self._database.writing() as connection:
+            connection.execute(
+                "UPDATE scans SET is_measured = TRUE, findings = ? WHERE key = ?",
+                [measured.findings.model_dump_json(), key],
+            )
+            _put_maps(connection, key, measured.maps)
+
+    def file(self, key: int, name: str) -> bytes:
+        with self._database.reading() as connection:
+            query = "SELECT nifti FROM maps WHERE scan = ? AND name = ?"
+            row = connection.execute(query, [key, name]).fetchone()
+        if row is None:
+            raise InputError("This scan has been deleted.")
+        return row[0]
+
+    def map(self, key: int, name: str) -> Volume:
+        return Volume.of_nifti(self.file(key, name))
+
+    def maps(self, key: int) -> dict[str, bytes]:
+        with self._database.reading() as connection:
+            query = "SELECT name, nifti FROM maps WHERE scan = ? AND name != ?"
+            return dict(connection.execute(query, [key, ORIGINAL]))
+
+    def delete(self, key: int) -> None:
+        with self._database.writing() as connection:
+            connection.execute("DELETE FROM scans WHERE key = ?", [key])

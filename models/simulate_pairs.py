@@ -1,0 +1,25 @@
+"""Makes up what `imbalmed scan` would have measured in the demo's simulated people.
+
+The demo learns its conversion from these. The ratios are round figures, not measurements.
+"""
+
+import sys
+
+import numpy as np
+import pandas as pd
+
+RATIOS = {
+    "Hippocampus": 1.05,
+    "Ventricles": 0.95,
+    "WholeBrain": 1.1,
+    "Fusiform": 1.0,
+    "MidTemp": 1.5,
+    "ICV": 1.0,
+}
+
+people = pd.read_csv(sys.argv[1]).dropna(subset=list(RATIOS)).head(200)
+noise = np.random.default_rng(0).normal(1, 0.02, (len(people), len(RATIOS)))
+volumes = (people[list(RATIOS)] * list(RATIOS.values()) * noise).round()
+volumes.assign(scan=people["patient_id"], qc="pass", method="IMBALMED").to_csv(
+    sys.argv[2], index=False
+)

@@ -1,0 +1,77 @@
+"""The open patient's scans."""
+
+import streamlit as st
+
+from imbalmed_core.files import File
+from imbalmed_core.services import exports, scans
+from imbalmed_core.ui import patient as widgets
+from imbalmed_core.ui.jobs import follow
+from imbalmed_core.ui.scan_findings import scan_change, scan_findings
+from imbalmed_core.ui.scan_upload import scan_upload
+from imbalmed_core.ui.session import Session, remembered
+from imbalmed_core.ui.text import plain
+from imbalmed_core.ui.viewer import packed, viewer
+
+session = Session()
+patient, workspace = session.patient, session.workspace
+if patient is None:
+    st.title("Imaging")
+else:
+    widgets.header(session.assessment(patient))
+if patient is None or patient.key is None or not patient.scans:
+    scan_upload(session)
+    if session.model.trained.simulated and st.button("Open the demo patient with a scan"):
+        with st.spinner("Simulating the scan"):
+            session.open_patient(scans.demo_patient_with_scan(workspace))
+        st.rerun()
+    st.stop()
+
+stored = {each.key: each for each in reversed(patient.scans)}
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    scan = stored[
+        st.selectbox("Scan", list(stored), format_func=lambda k: stored[k].title, width=240)
+    ]
+    views = scans.views_of(scan)
+    view = st.segmented_control("Show", views, default=views[0], required=True, width="content")
+job, own = workspace.scan_job(scan.key), scan.findings
+if job.is_running:
+    follow(job, "scan")
+elif not scan.is_measured:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.info(plain(f"This scan is not measured yet. {job.state.error if job.state else ''}"))
+        if st.button("Measure", type="primary"):
+            scans.start(workspace, patient.key, scan.key)
+            st.rerun()
+elif own.failure:
+    st.error(f"**Quality control failed, so there are no results.** {plain(own.failure)}")
+
+data = remembered(
+    "picture",
+    (scan.key, view),
+    lambda: packed(scans.picture(workspace, scan, view), is_oriented=own.is_oriented),
+)
+viewer(data, "viewer")
+if remarks := ["Quality control passed."] * scan.has_passed + own.notes:
+    st.caption(plain(" ".join(remarks)))
+scan_findings(session, patient, scan)
+scan_change(session, patient, scan)
+
+with st.expander("Attach another scan"):
+    scan_upload(session)
+with st.container(horizontal=True):
+    if len(views) > 1:
+        st.download_button(
+            "Maps as NIfTI",
+            lambda: exports.zipped(
+                File(f"{name}.nii.gz", nifti)
+                for name, nifti in workspace.scans.maps(scan.key).items()
+            ),
+            "maps.zip",
+            icon=":material/download:",
+            on_click="ignore",
+        )
+    with st.popover("Remove this scan", icon=":material/delete:"):
+        if st.button("Remove for good", type="primary"):
+            job.cancel()
+            workspace.scans.delete(scan.key)
+            st.rerun()

@@ -1,0 +1,58 @@
+import io
+
+import pypdf
+from playwright.sync_api import expect
+
+from imbalmed_core.services.workspace import Workspace
+from tests.imaging.heads import marked_head, nifti
+
+BRIGHTEST = """canvas => {
+    const {data} = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height);
+    let best = 0;
+    for (let i = 0; i < data.length; i += 4) if (data[i] > data[best]) best = i;
+    return [best / 4 % canvas.width / canvas.width, best / 4 / canvas.width / canvas.height];
+}"""
+
+
+def test_the_demo_scan_is_measured_in_the_background_and_moves_the_risk(dashboard):
+    dashboard.open("imaging")
+    dashboard.click("Open the demo patient with a scan")
+    dashboard.click("Cancel")
+    dashboard.sees("not measured yet")
+    dashboard.click("Measure")
+    dashboard.go_to("Patient")
+    before = dashboard.page.locator(".risk b").last.inner_text()
+    dashboard.go_to("Imaging")
+    expect(dashboard.page.get_by_text("Quality control passed")).to_be_visible(timeout=120_000)
+    dashboard.sees("Without the scan")
+    dashboard.sees("Percentiles are among")
+    dashboard.click("Jacobian map", "radio")
+    dashboard.sees("Smaller than the template")
+    dashboard.go_to("Patient")
+    assert int(dashboard.page.locator(".risk b").last.inner_text()[:-1]) > int(before[:-1])
+    pages = pypdf.PdfReader(io.BytesIO(dashboard.download("PDF report"))).pages
+    assert sum(len(page.images) for page in pages) == 3
+
+
+def test_a_scan_is_shown_the_right_way_round_even_if_it_fails(dashboard, tmp_path):
+    head = marked_head()
+    head.voxels[:] = head.voxels * 0.1
+    head.voxels[:12, 16:] += 1
+    nifti(head).slicer[::-1].to_filename(tmp_path / "head.nii.gz")
+    dashboard.open("data?patient=3")
+    dashboard.click("Attach a scan", "tab")
+    dashboard.upload("A scan of", tmp_path / "head.nii.gz")
+    dashboard.click("Attach and measure")
+    dashboard.sees("Quality control failed")
+    expect(dashboard.page.locator(".planes b")).to_have_text(list("RLAPRLSIAPSI"))
+    axial = dashboard.page.locator(".planes canvas").first
+    across, down = axial.evaluate(BRIGHTEST)
+    assert across > 0.5 > down
+    slider = dashboard.page.get_by_role("slider", name="Axial slice")
+    start = int(slider.input_value())
+    axial.hover()
+    dashboard.page.mouse.wheel(0, 100)
+    expect(slider).to_have_value(str(start - 1))
+    dashboard.click("Remove this scan")
+    dashboard.click("Remove for good")
+    assert Workspace().patients.get(3).scans == []
