@@ -14,6 +14,7 @@ def main() -> None:
         st.Page("pages/explanations.py", title="Explanations", icon=":material/insights:"),
         st.Page("pages/imaging.py", title="Imaging", icon=":material/neurology:"),
         st.Page("pages/data.py", title="Data", icon=":material/upload_file:"),
+        st.Page("pages/study.py", title="Study", icon=":material/experiment:"),
         st.Page("pages/models.py", title="Models", icon=":material/model_training:"),
     ]
     frame.run(st.navigation(pages))

@@ -8,6 +8,9 @@ _EXPORTS = {
     "read_cohort": "imbalmed_core.cohort.reading",
     "RiskModel": "imbalmed_core.risk.model",
     "ImbalmedClassifier": "imbalmed_core.learners.imbalmed",
+    "RVFLClassifier": "imbalmed_core.learners.rvfl",
+    "DeepRVFLClassifier": "imbalmed_core.learners.rvfl",
+    "EnsembleDeepRVFLClassifier": "imbalmed_core.learners.rvfl",
     "InputError": "imbalmed_core.errors",
 }
 __all__ = list(_EXPORTS)

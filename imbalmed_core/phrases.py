@@ -55,6 +55,11 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def duration(seconds: float) -> str:
+    minutes = max(1, round(seconds / 60))
+    return count(minutes, "minute") if minutes < 100 else count(round(minutes / 60), "hour")
+
+
 def tally_text(tally: Mapping[str, int]) -> str:
     return ", ".join(f"{number:,} {what}" for what, number in tally.items())
 

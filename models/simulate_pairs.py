@@ -12,8 +12,6 @@ RATIOS = {
     "Hippocampus": 1.05,
     "Ventricles": 0.95,
     "WholeBrain": 1.1,
-    "Fusiform": 1.0,
-    "MidTemp": 1.5,
     "ICV": 1.0,
 }
 

@@ -6,7 +6,7 @@ from imbalmed_core.files import File
 from imbalmed_core.services import exports, scans
 from imbalmed_core.ui import patient as widgets
 from imbalmed_core.ui.jobs import follow
-from imbalmed_core.ui.scan_findings import scan_change, scan_findings
+from imbalmed_core.ui.scan_findings import scan_change, scan_choice, scan_findings
 from imbalmed_core.ui.scan_upload import scan_upload
 from imbalmed_core.ui.session import Session, remembered
 from imbalmed_core.ui.text import plain
@@ -26,11 +26,9 @@ if patient is None or patient.key is None or not patient.scans:
         st.rerun()
     st.stop()
 
-stored = {each.key: each for each in reversed(patient.scans)}
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    scan = stored[
-        st.selectbox("Scan", list(stored), format_func=lambda k: stored[k].title, width=240)
-    ]
+    # A new key brings a newly attached scan to the front.
+    scan = scan_choice("Scan", patient, patient.scans, f"scan {patient.scans[-1].key}")
     views = scans.views_of(scan)
     view = st.segmented_control("Show", views, default=views[0], required=True, width="content")
 job, own = workspace.scan_job(scan.key), scan.findings

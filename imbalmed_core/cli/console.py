@@ -1,6 +1,6 @@
 """What the commands print."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     from imbalmed_core.cohort.cohort import Cohort
     from imbalmed_core.cohort.notes import Note
+    from imbalmed_core.document import Document
     from imbalmed_core.risk.model import RiskModel
 
 
@@ -49,6 +50,14 @@ def show_model(model: "RiskModel") -> None:
         for group in description.risk_groups(facts):
             show(description.group_label(group), description.risk_table(facts, group))
         show(description.diagnosis_table(facts), *filter(None, [description.caution(model)]))
+
+
+def show_document(document: "Document", titles: Sequence[str]) -> None:
+    """The tables whose titles start with one of `titles`."""
+    show("", document.title + " (simulated data)" * document.is_simulated, "")
+    for each in document.exhibits:
+        if each.table is not None and each.title.startswith(tuple(titles)):
+            show(each.title, each.table)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from imbalmed_core.cli import data, models, scans, scoring
+from imbalmed_core.cli import data, models, scans, scoring, study
 from imbalmed_core.errors import BadCellsError, InputError
 from imbalmed_core.files import dashboard_folder
 from imbalmed_core.phrases import RESEARCH_USE
@@ -28,7 +28,7 @@ def serve(port: Annotated[int, typer.Option(min=1, max=65535)] = 8501) -> None:
 
 for command in (
     *(serve, data.inspect, data.import_, data.simulate, models.train, models.convert),
-    *(scoring.predict, scoring.explain, scoring.report, scans.scan),
+    *(scoring.predict, scoring.explain, scoring.report, scans.scan, study.study),
 ):
     app.command(command.__name__.rstrip("_"))(command)
 

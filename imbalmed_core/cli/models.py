@@ -34,6 +34,9 @@ def train(
     setting: Setting = None,
     card: Card = None,
     skip_bad_cells: SkipBadCells = False,
+    expert: Annotated[
+        list[str] | None, typer.Option(help="A study's learner as an expert, such as imaging=XGB.")
+    ] = None,
     seed: Seed = 0,
 ) -> None:
     """Train a model, and print its cross-validated facts."""
@@ -42,8 +45,9 @@ def train(
     protect([*files, spec], out, card)
     cohort = read_files(files, spec, setting, skip_bad_cells)
     cohort = cohort.baselines().on_commonest_scales()
+    experts = dict(each.partition("=")[::2] for each in expert or ())
     with console.progress_bar() as progress:
-        model = train_model(cohort, title=title, seed=seed, progress=progress)
+        model = train_model(cohort, title=title, seed=seed, experts=experts, progress=progress)
     console.show(*console.note_lines(cohort.notes))
     console.show_model(model)
     _save(model, out, card)

@@ -37,11 +37,9 @@ class _Walk:
     def __init__(self, predictor: Predictor, group: str, values: pd.DataFrame) -> None:
         encoder, own = predictor.encoder, predictor.groups[group]
         z = encoder.encode(values.reindex(columns=encoder.names))
-        known = ~np.isnan(z[0])
-        self.columns = {
-            name: np.flatnonzero(known & (encoder.owner == position))
-            for position, name in enumerate(encoder.names)
-        }
+        self.encoder, self.is_known = encoder, ~np.isnan(z[0])
+        self.positions = {name: position for position, name in enumerate(encoder.names)}
+        self.names = {encoder.names[owner] for owner in encoder.owner[self.is_known]}
         self.link = own.link
         # The two scores ride along as the last two of the jointly normal variables.
         lift = np.hstack([np.eye(len(predictor.weights)), predictor.weights])
@@ -50,11 +48,16 @@ class _Walk:
         self.deviations = z - own.population.mean
 
     def columns_of(self, names: Sequence[str]) -> np.ndarray:
-        return np.array([c for name in names for c in self.columns.get(name, ())], int)
+        """Whether each column is known once these inputs are."""
+        inputs = [self.positions[name] for name in names if name in self.positions]
+        return self.is_known & self.encoder.known_from(inputs)
 
     def along(self, given: Sequence[str], names: Sequence[str], orders: np.ndarray) -> np.ndarray:
         """Outputs (orders, names + 1, patients, outputs) as `names` join `given` one by one."""
-        before, own = self.columns_of(given), self.columns_of(names)
+        is_before = self.columns_of(given)
+        before, own = map(
+            np.flatnonzero, (is_before, self.columns_of([*given, *names]) & ~is_before)
+        )
         after = np.append(own, [-2, -1])
         gain = np.linalg.solve(
             self.covariance[np.ix_(before, before)], self.covariance[np.ix_(before, after)]
@@ -64,8 +67,10 @@ class _Walk:
         expected = self.deviations[:, before] @ gain
         surprises = (self.deviations[:, own] - expected[:, :-2]).T
 
-        widths = np.array([len(self.columns.get(name, ())) for name in names], int)
-        turn = np.repeat(np.argsort(orders, axis=1), widths, axis=1)
+        turn = self._turns(own, names, orders)
+        stops = np.zeros((len(orders), len(names) + 1), int)
+        np.add.at(stops, (np.arange(len(orders))[:, None], turn + 1), 1)
+        stops = stops.cumsum(axis=1)
         order = np.argsort(turn, axis=1, kind="stable")
         # A Cholesky factor turns the columns into independent pieces of news, in that order.
         factors = np.linalg.cholesky(covariance[order[:, :, None], order[:, None, :]])
@@ -75,12 +80,23 @@ class _Walk:
 
         def so_far(steps: np.ndarray) -> np.ndarray:
             totals = np.concatenate([np.zeros((len(steps), 1, *steps.shape[2:])), steps], 1)
-            stops = np.pad(widths[orders], ((0, 0), (1, 0))).cumsum(axis=1)
             return totals.cumsum(axis=1)[np.arange(len(orders))[:, None], stops]
 
         mean = self.start + expected[:, -2:] + so_far(news[..., None] * effects[:, :, None])
         doubt = covariance[-2:, -2:] - so_far(effects[..., None] * effects[:, :, None])
         return self.link(Belief(mean, doubt[:, :, None]))
+
+    def _turns(self, columns: np.ndarray, names: Sequence[str], orders: np.ndarray) -> np.ndarray:
+        """In each order, the step at which each column gets the last input that it needs."""
+        here = [i for i, name in enumerate(names) if name in self.positions]
+        needs = self.encoder.needs[columns][:, [self.positions[names[i]] for i in here]]
+        steps = np.argsort(orders, axis=1)[:, here]
+        column, name = np.nonzero(needs)
+        if not len(column):
+            return np.empty((len(orders), 0), int)
+        return np.maximum.reduceat(
+            steps[:, name], np.flatnonzero(np.diff(column, prepend=-1)), axis=1
+        )
 
 
 def _forward(factors: np.ndarray, sides: np.ndarray) -> np.ndarray:
@@ -115,7 +131,7 @@ def _owen_values(
     }
     teams: dict[str, list[str]] = {}
     for name, modality in owners.items():
-        if any(len(walk.columns.get(name, ())) for walk in walks):
+        if any(name in walk.names for walk in walks):
             teams.setdefault(modality, []).append(name)
 
     def worth(given: list[str], names: list[str], orders: np.ndarray) -> np.ndarray:

@@ -65,7 +65,11 @@ def _decoded(predictor: Predictor, z: np.ndarray) -> pd.DataFrame:
     encoder, ranks = predictor.encoder, (z.argsort(axis=0).argsort(axis=0) + 0.5) / len(z)
     values = {}
     for position, each in enumerate(encoder.inputs):
-        columns = np.flatnonzero(encoder.owner == position)
+        columns = [
+            c
+            for c in np.flatnonzero(encoder.owner == position)
+            if not encoder.columns[c].is_derived
+        ]
         if each.scale:
             bins = each.scale.bins
             own = np.interp(ranks[:, columns[0]], (np.arange(len(bins)) + 0.5) / len(bins), bins)

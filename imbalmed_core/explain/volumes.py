@@ -7,9 +7,7 @@ import pandas as pd
 from imbalmed_core.cohort.variables import dictionary
 from imbalmed_core.imaging.findings import SIDES, VOLUMES, Findings
 from imbalmed_core.risk.model import RiskModel
-from imbalmed_core.risk.norms import HEAD_SIZE
 
-_SAME_HEAD = 0.06
 _FEWEST_MONTHS_FOR_A_RATE = 6
 
 
@@ -61,13 +59,6 @@ def volume_table(findings: Findings, shares: dict[str, float]) -> pd.DataFrame:
         if name in sizes
     )
     return table if shares else table.drop(columns="Percentile", errors="ignore")
-
-
-def are_comparable(earlier: Findings, later: Findings) -> bool:
-    """One method, and one head as far as its size tells."""
-    heads = [each.volumes.get(HEAD_SIZE) for each in (earlier, later)]
-    is_same_head = not (heads[0] and heads[1]) or abs(heads[1] / heads[0] - 1) <= _SAME_HEAD
-    return earlier.method == later.method and is_same_head
 
 
 def change_table(earlier: Findings, later: Findings, months: float) -> pd.DataFrame:

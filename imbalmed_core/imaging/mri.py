@@ -1,7 +1,5 @@
 """From a T1 scan to its volumes, tissue classes and Jacobian map."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from scipy import ndimage
 
@@ -14,7 +12,6 @@ from imbalmed_core.imaging.template import GREY, HIPPOCAMPUS_CLASS, OUTSIDE, VEN
 from imbalmed_core.imaging.volume import Volume
 from imbalmed_core.jobs.progress import Progress
 
-_CORTICAL = {"Fusiform": template.FUSIFORM, "MidTemp": template.MIDDLE_TEMPORAL}
 _NOT_T1 = (
     f"{quality.NOT_A_HEAD} with T1 contrast. It may be T2, FLAIR or PET, a phantom or noise, or "
     "its orientation may be wrong."
@@ -56,18 +53,23 @@ def measure_t1(scan: Scan, atlas: Atlas, progress: Progress) -> Measured:
         "WholeBrain": shares[GREY] + shares[WHITE],
     }
     volumes: dict[str, float] = {}
-    for name, left, right in (*(_halves(*part) for part in parts.items()), *_cortical(density)):
-        volumes |= sided(name, left * scale, right * scale)
+    for name, part in parts.items():
+        volumes |= sided(name, *(_halves(part) * scale))
     notes = []
     if _is_stripped(image, inside):
         notes.append("The scan is skull-stripped, so it gives no intracranial volume.")
     else:
         volumes["ICV"] = round(float(inside.sum(dtype=float) * scale), 1)
-    segmented = aligned.holding(labels)
+    segmented, to_scan = aligned.holding(labels), np.linalg.inv(to_template)
+    native = segmented.moved(to_scan).on(scan.volume, labels=True)
+    # So thin a structure keeps its outline only if its shares are interpolated.
+    native.voxels[native.voxels == HIPPOCAMPUS_CLASS] = GREY
+    is_hippocampus = aligned.holding(hippocampus).moved(to_scan).on(scan.volume).voxels > 0.5
+    native.voxels[is_hippocampus] = HIPPOCAMPUS_CLASS
     maps = {
         "aligned": aligned.as_bytes(1.4),
         "aligned_labels": segmented,
-        "labels": segmented.moved(np.linalg.inv(to_template)).on(scan.volume, labels=True),
+        "labels": native,
         "warped": warped.as_bytes(1.4),
         "warp": warp.shifts,
         "jacobian": jacobian,
@@ -117,22 +119,10 @@ def _check_agreement(warped_labels: np.ndarray) -> None:
     quality.check_agreement("ventricles", warped_labels == VENTRICLE, ventricles, 0.45)
 
 
-def _halves(name: str, shares: np.ndarray) -> tuple[str, float, float]:
+def _halves(shares: np.ndarray) -> np.ndarray:
     slices = shares.sum(axis=(1, 2), dtype=float)
     left = slices[: template.MIDLINE].sum() + slices[template.MIDLINE] / 2
-    return name, left, slices.sum() - left
-
-
-def _cortical(density: np.ndarray) -> Iterator[tuple[str, float, float]]:
-    """A gyrus has the grey matter that lies nearer to its label than to any other."""
-    temporal = np.s_[:, 30:140, 15:105]
-    labels = template.atlas().voxels[temporal]
-    nearest = ndimage.distance_transform_cdt(
-        labels == 0, return_distances=False, return_indices=True
-    )
-    sums = np.bincount(labels[tuple(nearest)].ravel(), density[temporal].ravel())
-    for name, (right,) in _CORTICAL.items():
-        yield name, sums[right + template.LEFT], sums[right]
+    return np.array([left, slices.sum() - left])
 
 
 def _is_stripped(image: np.ndarray, inside: np.ndarray) -> bool:

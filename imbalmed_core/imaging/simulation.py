@@ -31,7 +31,16 @@ def resizing(grid: Volume, changes: Iterable[tuple[np.ndarray, float]], step: in
 
 def demo_head() -> Volume:
     """The template with small hippocampi and wide ventricles, as in early Alzheimer's disease."""
-    head = template.head()
-    regions = {template.HIPPOCAMPUS: 0.66, template.VENTRICLES: 2.8, template.MIDDLE_TEMPORAL: 0.85}
-    warp = resizing(head, [(template.region(labels), ratio) for labels, ratio in regions.items()])
-    return warp.pull(head).as_bytes(1.4).moved(np.diag([_ORDINARY_HEAD] * 3 + [1]))
+    head, ratios = (
+        template.head(),
+        {
+            template.HIPPOCAMPUS: 0.8,
+            template.VENTRICLES: 2.4,
+            template.MIDDLE_TEMPORAL + template.FUSIFORM: 0.75,
+        },
+    )
+    changes = [(template.region(labels), ratio) for labels, ratio in ratios.items()]
+    sulci = template.intracranial() & (head.voxels < 0.6) & ~template.region(template.VENTRICLES)
+    # In two steps, since one of this size would fold.
+    warp = resizing(head, [*changes, (sulci, 1.7)])
+    return warp.pull(warp.pull(head)).as_bytes(1.4).moved(np.diag([_ORDINARY_HEAD] * 3 + [1]))

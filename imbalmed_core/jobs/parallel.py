@@ -1,8 +1,9 @@
 """Independent tasks on all cores, or on a Dask cluster."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from concurrent.futures import BrokenExecutor, Executor, as_completed
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -47,7 +48,8 @@ class Workers:
                 f"No Dask scheduler answers at {self.scheduler}. Check its address and port."
             ) from error
         with client:
-            yield from _finished(client.get_executor(pure=False), tasks)
+            width = 2 + 2 * sum(client.nthreads().values())
+            yield from _finished(client.get_executor(pure=False), tasks, width)
 
 
 def _attempt(task: Callable[[], Any]) -> Any:
@@ -57,10 +59,19 @@ def _attempt(task: Callable[[], Any]) -> Any:
         return error
 
 
-def _finished(executor: Executor, tasks: Tasks[Key]) -> Iterator[tuple[Key, Any]]:
-    keys = {executor.submit(_attempt, task): key for key, task in tasks.items()}
-    for future in as_completed(keys):
-        yield keys.pop(future), future.exception() or future.result()
+def _finished(executor: Executor, tasks: Tasks[Key], width: int) -> Iterator[tuple[Key, Any]]:
+    """Only `width` are handed over at a time, since each carries its data."""
+    waiting = deque(tasks)
+    running: dict[Future, Key] = {}
+    while waiting or running:
+        while waiting and len(running) < width:
+            key = waiting.popleft()
+            try:
+                running[executor.submit(_attempt, tasks[key])] = key
+            except BrokenExecutor as error:
+                yield key, error
+        for future in wait(running, return_when=FIRST_COMPLETED).done:
+            yield running.pop(future), future.exception() or future.result()
 
 
 def _in_processes(tasks: Tasks[Key], count: int) -> Iterator[tuple[Key, Any]]:
@@ -73,7 +84,7 @@ def _in_processes(tasks: Tasks[Key], count: int) -> Iterator[tuple[Key, Any]]:
     pool = loky.ProcessPoolExecutor(count, env=limits, initializer=_follow, initargs=[os.getpid()])
     lost = set()
     try:
-        for key, result in _finished(pool, tasks):
+        for key, result in _finished(pool, tasks, count + 1):
             if isinstance(result, BrokenExecutor) and len(tasks) > 1:
                 lost.add(key)
             else:

@@ -41,13 +41,20 @@ def class_probabilities(estimator: Any, X: np.ndarray) -> np.ndarray:
     None of these needs a second fit, so they work with a single row in a class.
     """
     if hasattr(estimator, "predict_proba"):
-        return estimator.predict_proba(X)
+        chances = estimator.predict_proba(X)
+        # Label propagation gives NaN far from all that it has seen.
+        return np.where(np.isnan(chances).any(axis=1, keepdims=True), 1 / chances.shape[1], chances)
     if hasattr(estimator, "decision_function"):
         margins = estimator.decision_function(X)
         if margins.ndim == 1:
             margins = np.column_stack([np.zeros_like(margins), margins])
         return special.softmax(margins, axis=1)
     return (estimator.predict(X)[:, None] == estimator.classes_).astype(float)
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    names = [name for name in estimator.get_params() if name.endswith("random_state")]
+    return clone(estimator).set_params(**dict.fromkeys(names, seed))
 
 
 class ImbalmedClassifier(ClassifierMixin, BaseEstimator):
@@ -113,7 +120,6 @@ class ImbalmedClassifier(ClassifierMixin, BaseEstimator):
 
         rng = check_random_state(self.random_state)
         base = LogisticRegression(max_iter=1000) if self.estimator is None else self.estimator
-        seeds = [name for name in base.get_params() if name.endswith("random_state")]
         self.columns_ = self._usable_columns(table)
         self.preparations_: dict[Any, Pipeline] = {}
         self.experts_ = {}
@@ -126,7 +132,7 @@ class ImbalmedClassifier(ClassifierMixin, BaseEstimator):
             for counts in sizes:
                 drawn = zip(members, counts, strict=True)
                 rows = np.concatenate([rng.choice(own, n, replace=False) for own, n in drawn])
-                expert = clone(base).set_params(**dict.fromkeys(seeds, rng.randint(2**31 - 1)))
+                expert = seeded(base, rng.randint(2**31 - 1))
                 fits.append(delayed(expert.fit)(part[rows], labels[rows]))
             self.experts_[name] = Parallel(self.n_jobs)(fits)
         return self

@@ -1,38 +1,22 @@
-// The patient report. All text arrives as JSON strings, which Typst never reads as markup.
-#let data = json(bytes(sys.inputs.content))
-#let (ink, muted, faint, fused, cohort) = ("ink", "muted", "grid", "fused", "cohort").map(
-  name => rgb(data.colours.at(name)),
-)
-#let aside(body) = text(size: 8.5pt, fill: muted, body)
-#let swatch(colour) = box(circle(radius: 3pt, fill: colour))
-#let callout(body, colour: rgb("#B26B00")) = block(
-  width: 100%, inset: (x: 9pt, y: 7pt), fill: colour.lighten(91%), stroke: (left: 2pt + colour), body,
-)
-#let rules(..cells) = table(
-  stroke: (_, row) => (bottom: if row == 0 { 0.6pt + muted } else { 0.4pt + faint }),
-  inset: (x: 4pt, y: 4pt),
-  ..cells,
-)
+// The patient report. It follows style.typ.
 // A label centred on, or ending at, a point of a chart.
 #let label-at(x, y, body, side: center) = place(
   dx: x - if side == center { 40pt } else { 80pt }, dy: y - 3pt, box(width: 80pt, align(side, body)),
 )
 
 #set document(title: "Dementia risk report")
-#set text(font: "Libertinus Serif", size: 10pt, fill: ink, number-width: "tabular")
 #set page(
   paper: "a4",
   margin: (x: 18mm, top: 20mm, bottom: 18mm),
   header: aside[
     #context if here().page() > 1 [#data.name #h(6pt) ID #data.patient_id]
-    #h(1fr) #if data.simulated != "" { text(fill: rgb("#8A5300"), weight: "bold")[SIMULATED DATA] }
+    #h(1fr) #simulated-mark
   ],
   footer: aside[
     IMBALMED model #data.model.id · printed #data.printed #h(1fr)
     #context counter(page).display("1 / 1", both: true)
   ],
 )
-#show heading: it => block(above: 16pt, below: 8pt, sticky: true, text(12pt, fill: fused, it.body))
 
 #let risk-curve(risk, width: 250pt, height: 132pt) = box(width: width + 40pt, height: height + 26pt, {
   let at(months, value) = (26pt + width * months / 48, height * (1 - value / risk.top))
@@ -120,13 +104,13 @@
   )
   #v(6pt)
   #grid(
-    columns: (1fr, 170pt), column-gutter: 14pt, row-gutter: 6pt, align: (left, center),
+    columns: (1fr, 180pt), column-gutter: 14pt, row-gutter: 6pt, align: (left, center),
     risk-curve(risk), icon-array(risk.of_hundred),
     aside[
       Solid line: this patient, with the 90% interval of the estimate. Dashed line: observed among
       #risk.peers in the training cohort.
     ],
-    strong(risk.frequency),
+    text(9pt, strong(risk.frequency)),
   )
   #if data.notes != "" { callout(data.notes, colour: fused) }
 

@@ -1,21 +1,16 @@
-"""A patient's assessment as a PDF. The template gets it as JSON, so text is never markup."""
+"""A patient's assessment as a PDF."""
 
 import base64
-import datetime
-import json
 import math
-from functools import cache
-from importlib.resources import files
 from typing import Any
 
 import pandas as pd
-import typst
 
 from imbalmed_core import palette, phrases
-from imbalmed_core.errors import InputError
 from imbalmed_core.explain.assessment import Assessment
 from imbalmed_core.explain.volumes import ScanSummary
 from imbalmed_core.phrases import percent, percent_range, points
+from imbalmed_core.report.typesetting import rows_of, typeset
 from imbalmed_core.risk import description
 from imbalmed_core.risk.facts import EVERYONE
 from imbalmed_core.risk.model import RiskModel
@@ -23,31 +18,11 @@ from imbalmed_core.risk.model import RiskModel
 _MOST_REASONS = 9
 
 
-@cache
-def _fonts() -> typst.Fonts:
-    return typst.Fonts()
-
-
 def patient_report(
     model: RiskModel, assessment: Assessment, scan: ScanSummary | None = None
 ) -> bytes:
     content = _content(model, assessment) | {"scan": _scan(scan) if scan else None}
-    template = files(__package__).joinpath("patient.typ").read_bytes()
-    try:
-        # PDF/A suits a medical record, and refuses a letter that no font can show.
-        return typst.compile(
-            template,
-            font_paths=_fonts(),
-            sys_inputs={"content": json.dumps(content)},
-            pdf_standards="a-2b",
-        )
-    except typst.TypstError as error:
-        if "PDF/A" not in error.message:
-            raise
-        raise InputError(
-            "The report holds a letter that no font on this computer can show. Install a font "
-            "for that script (the Noto fonts cover nearly all), then start IMBALMED again."
-        ) from error
+    return typeset("patient", content, is_simulated=assessment.simulated)
 
 
 def _content(model: RiskModel, assessment: Assessment) -> dict[str, Any]:
@@ -57,13 +32,6 @@ def _content(model: RiskModel, assessment: Assessment) -> dict[str, Any]:
         group = assessment.diagnosis if assessment.diagnosis in facts.risk else EVERYONE
         accuracy = description.risk_table(facts, group)
     return {
-        "colours": {
-            name: getattr(palette, name.upper())
-            for name in ("ink", "muted", "grid", "fused", "cohort")
-        },
-        "research_use": phrases.RESEARCH_USE,
-        "simulated": phrases.SIMULATED * assessment.simulated,
-        "printed": datetime.date.today().isoformat(),
         "name": assessment.name,
         "patient_id": assessment.patient_id,
         "date": assessment.date or "not recorded",
@@ -94,7 +62,7 @@ def _content(model: RiskModel, assessment: Assessment) -> dict[str, Any]:
             "title": model.trained.title,
             "id": model.id,
             "about": list(description.about(model).items()),
-            "accuracy": [list(accuracy.columns), *accuracy.to_numpy().tolist()],
+            "accuracy": rows_of(accuracy),
             "method": description.METHOD,
         },
     }
@@ -103,7 +71,7 @@ def _content(model: RiskModel, assessment: Assessment) -> dict[str, Any]:
 def _scan(scan: ScanSummary) -> dict[str, Any]:
     return {
         "title": scan.title,
-        "volumes": [list(scan.volumes.columns), *scan.volumes.to_numpy().tolist()],
+        "volumes": rows_of(scan.volumes),
         "notes": " ".join(scan.notes),
         "sections": [base64.b64encode(png).decode() for png in scan.sections],
         "legend": list(scan.legend.items()),

@@ -43,7 +43,7 @@ def _candidate_bends(z: np.ndarray, encoder: Encoder) -> tuple[list[Column], np.
     bends, columns = [], [np.empty((len(z), 0))]
     for column, values in zip(encoder.columns, z.T, strict=True):
         known = ~np.isnan(values)
-        if len(np.unique(values[known])) < 4:
+        if column.is_derived or len(np.unique(values[known])) < 4:
             continue
         ramps = values[known, None].clip(*np.transpose(_BENDS))
         centres, spreads = ramps.mean(axis=0), ramps.std(axis=0)

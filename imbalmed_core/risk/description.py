@@ -42,11 +42,22 @@ def about(model: RiskModel) -> dict[str, str]:
         "Population": trained.spec.population,
         "Trained on": _people(facts) if facts else None,
         "Inputs": ", ".join(f"{modality_label(name).lower()} ({n})" for name, n in inputs.items()),
+        "Experts": _guests(model),
         "Converts": _conversions(model),
         "Source": trained.spec.credit,
         "Version": f"Model {model.id} of {trained.trained_on}, IMBALMED {trained.software}",
     }
     return {label: text[0].upper() + text[1:] for label, text in lines.items() if text}
+
+
+def _guests(model: RiskModel) -> str:
+    return listed(
+        f"{column.surrogate.learner} for {encoder.inputs[column.input].variable.modality} "
+        f"(its stored copy reproduces {column.surrogate.fidelity:.0%} of its variance)"
+        for encoder in (each.encoder for each in model.trained.ensemble.risks[:1])
+        for column in encoder.columns
+        if column.surrogate
+    )
 
 
 def _conversions(model: RiskModel) -> str:

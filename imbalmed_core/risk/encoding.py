@@ -11,6 +11,7 @@ import pandas as pd
 from imbalmed_core.cohort.cohort import Cohort
 from imbalmed_core.cohort.variables import Variable
 from imbalmed_core.risk.arrays import Array, Part
+from imbalmed_core.risk.surrogate import Surrogate
 
 # Nothing that a model stores about a variable rests on fewer people than this.
 FEWEST_PEOPLE = 10
@@ -86,9 +87,11 @@ class Scale(Part):
 
 
 class Column(Part):
-    """One column of an input: a category's flag, or a number held between two bounds."""
+    """A category's flag, a number held between two bounds, or an expert's score."""
 
     input: int
+    others: tuple[int, ...] = ()  # further inputs without which it is not known
+    surrogate: Surrogate | None = None
     level: str | None = None
     low: float = -EXTREME
     high: float = EXTREME
@@ -96,8 +99,8 @@ class Column(Part):
     spread: float = 1.0
 
     @property
-    def is_bend(self) -> bool:
-        return (self.low, self.high) != (-EXTREME, EXTREME)
+    def is_derived(self) -> bool:
+        return bool(self.others or self.surrogate) or (self.low, self.high) != (-EXTREME, EXTREME)
 
 
 class Input(Part):
@@ -126,11 +129,20 @@ class Encoder(Part):
         return np.array([column.input for column in self.columns])
 
     @cached_property
+    def needs(self) -> np.ndarray:
+        """Of shape (columns, inputs): whether a column is known only if that input is."""
+        needs = np.zeros((len(self.columns), len(self.inputs)), bool)
+        for own, column in zip(needs, self.columns, strict=True):
+            own[[column.input, *column.others]] = True
+        return needs
+
+    def known_from(self, inputs: np.ndarray | list[int]) -> np.ndarray:
+        """Whether each column follows from these inputs alone."""
+        return np.delete(self.needs, inputs, axis=1).sum(axis=1) == 0
+
+    @cached_property
     def modality_columns(self) -> dict[str, np.ndarray]:
-        return {
-            name: np.flatnonzero(np.isin(self.owner, inputs))
-            for name, inputs in self.modalities.items()
-        }
+        return {name: np.flatnonzero(self.known_from(own)) for name, own in self.modalities.items()}
 
     def encode(self, values: pd.DataFrame) -> np.ndarray:
         """An array of shape (rows, columns), NaN where the input is not known."""
@@ -148,7 +160,11 @@ class Encoder(Part):
         low, high, centre, spread = np.transpose(
             [(each.low, each.high, each.centre, each.spread) for each in self.columns]
         )
-        return (z.clip(low, high) - centre) / spread
+        z = (z.clip(low, high) - centre) / spread
+        for position, column in enumerate(self.columns):
+            if column.surrogate:
+                z[:, position] = column.surrogate(z[:, column.surrogate.columns])
+        return z
 
     def with_columns(self, columns: Sequence[Column]) -> Self:
         return type(self)(inputs=self.inputs, columns=[*self.columns, *columns])

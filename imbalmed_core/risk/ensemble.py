@@ -74,7 +74,7 @@ class Ensemble(Part):
     def converted(self, cohort: Cohort) -> Iterator[tuple[Conversion, np.ndarray]]:
         """Each conversion, and the rows to which it applies."""
         for each in self.conversions:
-            if each.name in cohort.methods:
+            if each.name in cohort.methods and each.name in cohort.values:
                 is_measured_so = cohort.methods[each.name] == each.method
                 yield each, (is_measured_so & cohort.values[each.name].notna()).to_numpy()
 

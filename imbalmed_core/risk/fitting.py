@@ -1,6 +1,8 @@
 """Fitting a predictor: IMBALMED's experts and the joint member, fused and calibrated."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from imbalmed_core.evaluation.splits import person_folds
 from imbalmed_core.risk.bends import find_bends
 from imbalmed_core.risk.encoding import FEWEST_PEOPLE, Encoder, fit_encoder
 from imbalmed_core.risk.experts import Experts, fit_experts, pooled_weights
+from imbalmed_core.risk.guest_experts import guest_column
 from imbalmed_core.risk.hazard import HazardFit, fit_hazard
 from imbalmed_core.risk.joint import GROUP_VARIANCE, Design, Prior, learn_prior, relearn
 from imbalmed_core.risk.links import fit_risk_links
@@ -33,6 +36,7 @@ class Question:
     follow_up: FollowUp
     years: int
     keeps_experts: bool = False  # for display; the score holds their part either way
+    guests: Mapping[str, Any] = field(default_factory=dict)  # per modality, a learner or its name
 
 
 @dataclass(frozen=True)
@@ -59,11 +63,18 @@ def fit_predictor(question: Question, rng: np.random.Generator) -> Predictor:
             f"{cohort.source}: no input was measured in {2 * FEWEST_PEOPLE} people and varies "
             "between them. Check the spec's modalities, or add people."
         )
-    training = _encoded(cohort, encoder, group, onsets)
+    z, outcome = encoder.encode(cohort.values), (follow_up, HORIZONS[question.years - 1])
+    guests = [
+        guest_column(*each, encoder, z, outcome, people, rng) for each in question.guests.items()
+    ]
+    encoder = encoder.with_columns([column for column, _ in guests])
+    z = np.column_stack([z, *(held_out for _, held_out in guests)])
+    training = _encoded(z, encoder, group, onsets)
     prior, joint = learn_prior(training.design, encoder)
     if bends := find_bends(training.design, joint, training.z, encoder):
         encoder = encoder.with_columns(bends)
-        training = _encoded(cohort, encoder, group, onsets)
+        z = np.hstack([z, encoder.encode(cohort.values)[:, z.shape[1] :]])
+        training = _encoded(z, encoder, group, onsets)
         prior, joint = learn_prior(training.design, encoder)
 
     folds = person_folds(people, onsets.events.sum(axis=1) > 0, _INNER_FOLDS, rng)
@@ -120,8 +131,7 @@ def count_people(people: np.ndarray, chances: np.ndarray) -> float:
     return float(highest.sum())
 
 
-def _encoded(cohort: Cohort, encoder: Encoder, group: np.ndarray, onsets: Periods) -> _Training:
-    z = encoder.encode(cohort.values)
+def _encoded(z: np.ndarray, encoder: Encoder, group: np.ndarray, onsets: Periods) -> _Training:
     populations = fit_populations(z, group)
     filled = np.empty_like(z)
     for label, population in enumerate(populations):

@@ -61,7 +61,7 @@ class Prior:
 
 
 def learn_prior(design: Design, encoder: Encoder) -> tuple[Prior, HazardFit]:
-    width = sum(not column.is_bend for column in encoder.columns)
+    width = sum(not column.is_derived for column in encoder.columns)
     correlation = np.atleast_2d(np.cov(design.filled[:, :width].T))
     parts = []
     for columns in encoder.modality_columns.values():

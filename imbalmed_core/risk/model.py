@@ -2,10 +2,10 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -35,18 +35,29 @@ class RiskModel:
         The same seed and cohort give the same model.
     cross_validate : bool, default=True
         Also measure `facts`, which takes five more fits.
+    experts : dict of modality to a classifier or its name in a study, default=None
+        Further IMBALMED experts, such as `{"imaging": "XGB"}`, beside the linear ones.
     """
 
-    def __init__(self, *, random_state: int = 0, cross_validate: bool = True) -> None:
+    def __init__(
+        self,
+        *,
+        random_state: int = 0,
+        cross_validate: bool = True,
+        experts: Mapping[str, Any] | None = None,
+    ) -> None:
         self.random_state = random_state
         self.cross_validate = cross_validate
+        self.experts = experts
         self._trained: Trained | None = None
         self._file: bytes | None = None
 
     def fit(self, cohort: Cohort, progress: Progress = silent) -> Self:
         """Learn from the cohort's baselines. A cohort with impossible cells is refused."""
         cohort.check_cells()
-        self._trained = train(cohort, self.random_state, self.cross_validate, progress)
+        self._trained = train(
+            cohort, self.random_state, self.cross_validate, self.experts or {}, progress
+        )
         self._file = None
         return self
 
@@ -61,7 +72,7 @@ class RiskModel:
 
     def revised(self, **changes: object) -> "RiskModel":
         """A new version, with these parts of `trained` replaced."""
-        model = RiskModel(random_state=self.random_state, cross_validate=self.cross_validate)
+        model = RiskModel()
         model._trained = Trained.model_validate(dict(self.trained) | changes)
         return model
 

@@ -42,7 +42,10 @@ class Predictor(Part):
             shapes |= {(group.link.levels.shape, (years,)), (group.link.slopes.shape, (years,))}
         if any(found != needed for found, needed in shapes):
             raise ValueError("the arrays differ in size")
-        if set(self.encoder.owner) != set(range(len(self.encoder.inputs))):
+        columns = self.encoder.columns
+        needed = {each for column in columns for each in (column.input, *column.others)}
+        read = {each for column in columns if column.surrogate for each in column.surrogate.columns}
+        if needed != set(range(len(self.encoder.inputs))) or not read <= set(range(width)):
             raise ValueError("the columns do not match the inputs")
         return self
 
@@ -93,8 +96,5 @@ class Predictor(Part):
 
     def knowing_only(self, z: np.ndarray, modalities: tuple[str, ...]) -> np.ndarray:
         """`z` with every other modality hidden."""
-        hidden = z.copy()
-        for name, columns in self.encoder.modality_columns.items():
-            if name not in modalities:
-                hidden[:, columns] = np.nan
-        return hidden
+        inputs = [each for name in modalities for each in self.encoder.modalities.get(name, ())]
+        return np.where(self.encoder.known_from(inputs), z, np.nan)

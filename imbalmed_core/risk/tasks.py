@@ -1,7 +1,8 @@
 """Which questions a cohort can answer, and the rows and inputs for each."""
 
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ class Tasks:
     horizons: tuple[int, ...]
     contexts: tuple[str, ...]  # the baseline diagnoses for which there is a risk
     diagnoses: tuple[str, ...]  # the classes that the diagnosis probabilities tell apart
+    guests: Mapping[str, Any] = field(default_factory=dict)  # the user's experts for the risk
 
     @classmethod
     def of(cls, cohort: Cohort) -> Self:
@@ -56,7 +58,9 @@ class Tasks:
         if not (knowing_diagnosis and self.contexts):
             groups = np.full(len(rows), "")
         follow_up = FollowUp.of(rows.visits)
-        return Question(rows, list(rows.variables), groups, follow_up, len(self.horizons))
+        return Question(
+            rows, list(rows.variables), groups, follow_up, len(self.horizons), guests=self.guests
+        )
 
     def diagnosis_questions(self, cohort: Cohort) -> list[Question]:
         """Stage by stage: is it more than CN? If so, is it more than MCI?"""

@@ -1,8 +1,11 @@
 """Training a model on a cohort, with its cross-validation."""
 
 import datetime
+from collections.abc import Mapping
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import PurePath
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -12,6 +15,7 @@ from imbalmed_core.cohort.spec import Spec
 from imbalmed_core.errors import InputError
 from imbalmed_core.evaluation.splits import person_folds
 from imbalmed_core.jobs.progress import Progress
+from imbalmed_core.phrases import listed
 from imbalmed_core.risk import facts
 from imbalmed_core.risk.ensemble import Ensemble
 from imbalmed_core.risk.model_file import Trained
@@ -19,10 +23,17 @@ from imbalmed_core.risk.norms import fit_norms
 from imbalmed_core.risk.tasks import FEWEST_EVENTS, Tasks, people_with_event
 
 
-def train(cohort: Cohort, seed: int, cross_validate: bool, progress: Progress) -> Trained:
+def train(
+    cohort: Cohort, seed: int, cross_validate: bool, guests: Mapping[str, Any], progress: Progress
+) -> Trained:
     spec = cohort.described
     cohort = cohort.baselines().on_commonest_scales()
-    tasks = Tasks.of(cohort)
+    if unknown := set(guests) - set(cohort.modalities):
+        raise InputError(
+            f"{cohort.source} has no modality {listed(map(repr, unknown))} for an expert. It has "
+            f"{listed(cohort.modalities, 12)}."
+        )
+    tasks = replace(Tasks.of(cohort), guests=guests)
     settings = set(cohort.visits["setting"]) - {""}
     if len(settings) > 1:
         raise InputError(

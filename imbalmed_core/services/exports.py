@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -11,11 +12,13 @@ import pyarrow.csv
 
 from imbalmed_core.cohort.cohort import DIAGNOSES, Cohort
 from imbalmed_core.cohort.headers import METHOD_SUFFIX, OTHER_DIAGNOSIS, SETTING, SIMULATED
+from imbalmed_core.document import Document
 from imbalmed_core.explain.assessment import assess_visits
 from imbalmed_core.explain.volumes import ScanSummary
-from imbalmed_core.files import File
+from imbalmed_core.files import File, write_file
 from imbalmed_core.jobs.progress import Progress, silent
 from imbalmed_core.report.pdf import patient_report
+from imbalmed_core.report.typesetting import document_pdf
 from imbalmed_core.risk.model import RiskModel
 
 # Arrow writes ten times as fast as pandas, but puts quotes around all text.
@@ -27,7 +30,8 @@ def csv_bytes(table: pd.DataFrame) -> bytes:
     """A CSV file in which no cell can run as a spreadsheet formula."""
 
     def defused(text: pd.Series) -> pd.Series:
-        return text.str.replace(_FORMULA_START, r"'\1", regex=True)
+        is_number = text.str.fullmatch(r"[-+]\d+(\.\d+)?")
+        return text.where(is_number, text.str.replace(_FORMULA_START, r"'\1", regex=True))
 
     texts = {name: defused(column) for name, column in table.select_dtypes("str").items()}
     for name, mixed in table.select_dtypes(exclude=["str", "number", "bool"]).items():
@@ -105,6 +109,17 @@ def reports(
             name = name.replace(".pdf", f"_{done + 1}.pdf")
         taken.add(name.casefold())
         yield File(name, patient_report(model, assessment, next(own_scans, None)))
+
+
+def write_document(document: Document, folder: Path, pdf_name: str) -> None:
+    """Each table as CSV and each figure as SVG; the PDF, which holds all, comes last."""
+    for each in document.exhibits:
+        name = re.sub(r"[^a-z0-9]+", "-", each.title.lower()).strip("-")
+        if each.table is not None:
+            write_file(folder / "tables" / f"{name}.csv", csv_bytes(each.table))
+        if each.svg:
+            write_file(folder / "figures" / f"{name}.svg", each.svg.encode())
+    write_file(folder / pdf_name, document_pdf(document))
 
 
 def zipped(files: Iterable[File]) -> bytes:

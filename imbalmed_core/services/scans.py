@@ -10,7 +10,7 @@ import numpy as np
 from imbalmed_core.errors import InputError
 from imbalmed_core.explain import volumes
 from imbalmed_core.explain.volumes import ScanSummary
-from imbalmed_core.imaging import pictures
+from imbalmed_core.imaging import pictures, template
 from imbalmed_core.imaging.findings import Measured, Scan
 from imbalmed_core.imaging.pictures import Picture
 from imbalmed_core.jobs.progress import Progress
@@ -26,6 +26,7 @@ AS_SCANNED, STRUCTURES, TISSUES, JACOBIAN, UPTAKE = (
 )
 _VIEWS = {"T1": [STRUCTURES, TISSUES, JACOBIAN], "CT": [JACOBIAN], "PET": [UPTAKE], "labels": []}
 _CT_WINDOW = (0, 80)
+_SAME_BRAIN = 0.6
 _DEMO_RISK = 0.3
 
 
@@ -95,6 +96,17 @@ def picture(workspace: Workspace, scan: StoredScan, view: str) -> Picture:
         words = "Below the brainstem and vermis", "Above (full colour: 1.6 times)"
         return pictures.ratios(stored("aligned"), stored("uptake"), 1.6, words)
     return pictures.plain(stored(ORIGINAL), _CT_WINDOW if scan.findings.kind == "CT" else None)
+
+
+def are_comparable(workspace: Workspace, one: StoredScan, other: StoredScan) -> bool:
+    """One method and, as far as their Jacobian maps tell, one brain."""
+    if not all(each.findings.kind == "T1" and each.findings.is_oriented for each in (one, other)):
+        return one.findings.method == other.findings.method
+    brain = template.intracranial()[::2, ::2, ::2]
+    logs = [
+        np.log(workspace.scans.map(each.key, "jacobian").voxels[brain]) for each in (one, other)
+    ]
+    return bool(np.corrcoef(logs)[0, 1] > _SAME_BRAIN)
 
 
 def change_picture(workspace: Workspace, earlier: StoredScan, later: StoredScan) -> Picture:

@@ -49,8 +49,7 @@ class Workspace:
             self.database.set_setting("welcomed", "yes")
 
     def add_demo_patients(self) -> None:
-        file = File("Simulated", simulate(_DEMO_PATIENTS, _DEMO_SEED).to_csv())
-        first = read_cohort(file).baselines()
+        first = simulated_cohort(_DEMO_PATIENTS, _DEMO_SEED).baselines()
         nameless = replace(first, visits=first.visits.assign(name="", died=False))
         self.add_patients(nameless, DEMO_COLLECTION)
 
@@ -97,6 +96,10 @@ class Workspace:
         for scan in patient.scans:
             self.scan_job(scan.key).cancel()
         self.patients.delete(patient.key or 0)
+
+
+def simulated_cohort(patients: int, seed: int) -> Cohort:
+    return read_cohort(File("Simulated", simulate(patients, seed).to_csv()))
 
 
 def as_scored(model: RiskModel, patient: Patient, visit: Visit) -> Visit:

@@ -13,12 +13,14 @@ from imbalmed_core.figures.missing import missing_map
 from imbalmed_core.phrases import SETTING_LABELS, setting_label
 from imbalmed_core.risk.model import RiskModel
 from imbalmed_core.services import exports, intake, overview
+from imbalmed_core.services.workspace import simulated_cohort
 from imbalmed_core.ui import uploads
 from imbalmed_core.ui.mapping import mapping_editor
 from imbalmed_core.ui.session import Session, forget, remembered
 from imbalmed_core.ui.text import chart, plain, table
 
 _PREVIEW = 50
+_SIMULATED = "A simulated cohort of 1,340 people"
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,28 @@ class Upload:
             session.workspace.collections.save_spec(self.spec, self.header)
         uploads.clear_uploaders()
         forget("tables", "mapping", "input sheet", "cohort")
+
+
+def chosen_cohort(
+    session: Session, label: str, *, offers_simulated: bool = False, model: RiskModel | None = None
+) -> tuple[Cohort | None, Upload | None]:
+    """A stored collection or uploaded files; None until the user has given one."""
+    workspace = session.workspace
+    options = [*workspace.collections.sizes(), *[_SIMULATED] * offers_simulated]
+    name = st.selectbox(label, options, None, placeholder="Uploaded files", width=380)
+    if name is None:
+        upload = uploaded_cohort(
+            session, "Files to validate on" if model else "Files of the cohort", model
+        )
+        return upload.cohort if upload else None, upload
+    load = (
+        (lambda: simulated_cohort(1340, 0))
+        if name == _SIMULATED
+        else lambda: workspace.cohort(name)
+    )
+    cohort = session.remembered(f"stored {label}", name, load)
+    st.markdown(plain(overview.headline(cohort)))
+    return cohort, None
 
 
 def uploaded_cohort(session: Session, label: str, model: RiskModel | None) -> Upload | None:

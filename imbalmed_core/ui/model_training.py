@@ -3,9 +3,9 @@
 import streamlit as st
 
 from imbalmed_core.cohort.cohort import Cohort
-from imbalmed_core.services import overview
+from imbalmed_core.phrases import modality_label
 from imbalmed_core.services.training import train_model
-from imbalmed_core.ui.intake import Upload, uploaded_cohort
+from imbalmed_core.ui.intake import Upload, chosen_cohort
 from imbalmed_core.ui.session import Session, announce
 from imbalmed_core.ui.text import plain, progress_bar, showing_errors
 
@@ -15,27 +15,33 @@ def model_training(session: Session) -> None:
         "Train on people with follow-up, or at least with diagnoses. Uploaded files are not "
         "stored, and the model keeps no one's record."
     )
-    workspace = session.workspace
-    collection = st.selectbox(
-        "Train on",
-        list(workspace.collections.sizes()),
-        None,
-        placeholder="Uploaded files",
-        width=360,
-    )
     with showing_errors():
-        upload = None
-        if collection:
-            cohort = session.remembered(
-                "stored cohort", collection, lambda: workspace.cohort(collection)
-            )
-            st.markdown(plain(overview.headline(cohort)))
-        elif upload := uploaded_cohort(session, "Files of the cohort", None):
-            cohort = upload.cohort
-        else:
+        cohort, upload = chosen_cohort(session, "Train on")
+        if cohort is None:
             return
         title = st.text_input("Name of the model (optional)", max_chars=80, width=360)
-        train_button(session, cohort, upload, "Train", title=title.strip())
+        train_button(
+            session, cohort, upload, "Train", title=title.strip(), experts=_experts(cohort)
+        )
+
+
+def _experts(cohort: Cohort) -> dict[str, str]:
+    if not st.toggle("Add a study's winner as a modality's expert"):
+        return {}
+    from imbalmed_core.learners.catalogue import CLASSIFIERS, NETWORKS
+
+    with st.grid(min_column_width=200):
+        chosen = {
+            name: st.selectbox(
+                plain(modality_label(name)),
+                [*NETWORKS, *CLASSIFIERS],
+                None,
+                placeholder="Linear only",
+                key=f"expert {name}",
+            )
+            for name in cohort.modalities
+        }
+    return {name: learner for name, learner in chosen.items() if learner}
 
 
 def train_button(
@@ -45,12 +51,13 @@ def train_button(
     label: str,
     *,
     title: str = "",
+    experts: dict[str, str] | None = None,
     is_main: bool = True,
 ) -> None:
     if not st.button(label, type="primary" if is_main else "secondary"):
         return
     with progress_bar() as progress:
-        model = train_model(cohort, title=title, progress=progress)
+        model = train_model(cohort, title=title, experts=experts, progress=progress)
         # Stored before the page is touched again: a click elsewhere would end this run.
         session.choose_model(session.workspace.models.add(model))
         if upload:

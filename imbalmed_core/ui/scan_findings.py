@@ -17,6 +17,12 @@ from imbalmed_core.workspace.records import Patient, StoredScan
 _REGIONAL = {"T1": "Grey-matter density", "PET": "Uptake ratio"}
 
 
+def scan_choice(label: str, patient: Patient, offered: list[StoredScan], key: str) -> StoredScan:
+    by_key = {each.key: each for each in reversed(offered)}
+    titles = {each.key: f"{n}. {each.title}" for n, each in enumerate(patient.scans, 1)}
+    return by_key[st.selectbox(label, list(by_key), 0, titles.__getitem__, key=key, width=250)]
+
+
 def scan_findings(session: Session, patient: Patient, scan: StoredScan) -> None:
     model, own = session.model, scan.findings
     if own.volumes:
@@ -61,18 +67,16 @@ def _risks(session: Session, patient: Patient, scan: StoredScan) -> None:
 
 
 def scan_change(session: Session, patient: Patient, scan: StoredScan) -> None:
-    others = {s.key: s for s in patient.scans if s.findings.volumes and s.key != scan.key}
+    others = [each for each in patient.scans if each.findings.volumes and each.key != scan.key]
     if not (others and scan.findings.volumes):
         return
     st.subheader("Change")
-    key = st.selectbox(
-        "Compared with", list(others), format_func=lambda k: others[k].title, width=320
-    )
-    earlier, later = sorted([others[key], scan], key=lambda each: (each.date, each.key))
-    if not volumes.are_comparable(earlier.findings, later.findings):
+    other = scan_choice("Compared with", patient, others, f"other than {scan.key}")
+    earlier, later = sorted([other, scan], key=lambda each: (each.date, each.key))
+    if not scans.are_comparable(session.workspace, earlier, later):
         st.warning(
             "These two cannot be compared: they were measured by different methods, or the heads "
-            "differ in size. Check that both are this patient's."
+            "differ in shape. Check that both are this patient's."
         )
         return
     table(volumes.change_table(earlier.findings, later.findings, later.months_after(earlier.date)))

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import psutil
 from playwright.sync_api import expect, sync_playwright
 
-PAGES = ("Patients", "Patient", "Modalities", "Explanations", "Imaging", "Data", "Models")
+PAGES = ("Patients", "Patient", "Modalities", "Explanations", "Imaging", "Data", "Study", "Models")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 expect.set_options(timeout=40_000)
 

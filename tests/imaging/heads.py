@@ -15,8 +15,6 @@ LABELLED = ("1000", "1004", "1006", "1014", "1024", "1036", "1110", "1116", "112
 MANUAL = {
     "Hippocampus": (47, 48),
     "Ventricles": (49, 50, 51, 52),
-    "Fusiform": (122, 123),
-    "MidTemp": (154, 155),
     "WholeBrain": tuple(set(range(23, 208)) - {46, 49, 50, 51, 52}),
 }
 
@@ -44,7 +42,7 @@ def nifti(volume):
 
 
 def label_map(hippocampus=12):
-    """Blocks with FreeSurfer's numbers, in voxels of 8 mm³; the left hippocampus has this length."""
+    """Blocks with FreeSurfer's numbers, in voxels of 8 mm³. The left hippocampus is this long."""
     labels = np.zeros((80, 80, 80), np.int16)
     labels[10:40, 15:65, 15:60], labels[40:70, 15:65, 15:60] = 2, 41
     labels[20:25, 20 : 20 + hippocampus, 20:26], labels[50:55, 20:35, 20:26] = 17, 53

@@ -37,7 +37,7 @@ def test_a_real_scan_agrees_with_its_manual_labels_side_by_side(elderly):
     assert volumes["Hippocampus"] == pytest.approx(np.isin(manual.voxels, (47, 48)).sum(), 0.1)
     # By the manual labels, this person's left ventricle is half as large again as the right.
     assert volumes["Ventricles_left"] / volumes["Ventricles_right"] == pytest.approx(1.52, 0.12)
-    assert {"ICV", "Entorhinal"}.isdisjoint(volumes)
+    assert {"ICV", "Entorhinal", "Fusiform", "MidTemp"}.isdisjoint(volumes)
     assert len(measured.findings.regions) == 102
 
 

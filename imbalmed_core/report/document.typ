@@ -1,0 +1,32 @@
+// Tables and figures. It follows style.typ.
+#set document(title: data.title)
+#set page(paper: "a4", margin: (x: 18mm, y: 20mm), footer: aside[
+  IMBALMED · printed #data.printed #h(1fr) #context counter(page).display("1 / 1", both: true)
+], header: aside[#h(1fr) #simulated-mark])
+
+#text(17pt, fill: fused, weight: "bold", data.title)
+#block(above: 8pt, aside(data.research_use))
+#block(above: 7pt, below: 11pt, line(length: 100%, stroke: 1pt + fused))
+#if data.simulated != "" { callout(data.simulated) }
+#grid(
+  columns: (auto, 1fr), column-gutter: 12pt, row-gutter: 6pt,
+  ..data.about.map(((label, value)) => (text(fill: muted, label), value)).flatten(),
+)
+#for exhibit in data.exhibits {
+  let is-prose = exhibit.rows != () and exhibit.text_columns >= exhibit.rows.first().len()
+  block(breakable: is-prose or exhibit.rows.len() > 30, above: 18pt, {
+    heading(exhibit.title)
+    if exhibit.svg != "" { image(bytes(exhibit.svg), alt: exhibit.title) }
+    if exhibit.rows != () {
+      let width = exhibit.rows.first().len()
+      set text(if width > 7 { 7.5pt } else { 9pt })
+      rules(
+        columns: if is-prose { (auto,) * (width - 1) + (1fr,) } else { (1fr,) + (auto,) * (width - 1) },
+        align: (column, _) => if column < exhibit.text_columns { left } else { right },
+        table.header(..exhibit.rows.first()),
+        ..exhibit.rows.slice(1).flatten(),
+      )
+    }
+    aside(exhibit.caption)
+  })
+}

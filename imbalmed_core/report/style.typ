@@ -1,0 +1,18 @@
+// What all PDFs share. All text arrives as JSON strings, which Typst never reads as markup.
+#let data = json(bytes(sys.inputs.content))
+#let (ink, muted, faint, fused, cohort) = ("ink", "muted", "grid", "fused", "cohort").map(
+  name => rgb(data.colours.at(name)),
+)
+#let aside(body) = text(size: 8.5pt, fill: muted, body)
+#let swatch(colour) = box(circle(radius: 3pt, fill: colour))
+#let callout(body, colour: rgb("#B26B00")) = block(
+  width: 100%, inset: (x: 9pt, y: 7pt), fill: colour.lighten(91%), stroke: (left: 2pt + colour), body,
+)
+#let rules(..cells) = table(
+  stroke: (_, row) => (bottom: if row == 0 { 0.6pt + muted } else { 0.4pt + faint }),
+  inset: (x: 4pt, y: 4pt),
+  ..cells,
+)
+#let simulated-mark = if data.simulated != "" { text(fill: rgb("#8A5300"), weight: "bold")[SIMULATED DATA] }
+#set text(font: "Libertinus Serif", size: 10pt, fill: ink, number-width: "tabular")
+#show heading: it => block(above: 16pt, below: 8pt, sticky: true, text(12pt, fill: fused, it.body))

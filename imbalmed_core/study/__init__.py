@@ -1,0 +1,1 @@
+"""Method comparisons: the papers' protocols, on any cohort."""

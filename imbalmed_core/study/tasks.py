@@ -1,0 +1,173 @@
+"""The questions that a preset asks, and the rows and labels with which a cohort answers them."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from imbalmed_core.cohort.cohort import DEMENTED, DIAGNOSES, HORIZONS, Cohort
+from imbalmed_core.cohort.outcomes import VISIT_WINDOW_MONTHS
+from imbalmed_core.errors import InputError
+from imbalmed_core.evaluation.follow_up import FollowUp
+from imbalmed_core.phrases import listed
+from imbalmed_core.risk.tasks import FEWEST_EVENTS, Tasks
+
+Label = Literal["converted", "visit"]
+_QUESTIONNAIRES = ("FAQ", "GD", "HM", "Ecog", "CESD")
+
+
+class UnsupportedError(Exception):
+    """The cohort cannot answer this question."""
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    cohort: Cohort  # baselines; the clinical model may also learn from those with no label
+    labels: np.ndarray  # per row, the position of its class; -1 where it has none
+    classes: tuple[str, ...]
+    horizon: int | None = None
+    # With a second cohort: which rows are the first's, and whether models stay as fitted on them.
+    is_first: np.ndarray | None = None
+    is_frozen: bool = False
+
+    def people_per_class(self) -> list[int]:
+        people = self.cohort.people
+        return [len(np.unique(people[self.labels == k])) for k in range(len(self.classes))]
+
+    def checked(self) -> "Task":
+        counts = dict(zip(self.classes, self.people_per_class(), strict=True))
+        if few := [f"{n} {name}" for name, n in counts.items() if n < FEWEST_EVENTS]:
+            raise UnsupportedError(f"only {listed(few)}; each class needs {FEWEST_EVENTS} people")
+        if not self.cohort.variables:
+            raise UnsupportedError("no input is left once those that define the label are out")
+        return self
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    classes: tuple[str, ...]
+    with_tests: bool = True  # the neuropsychological ones, by which the diagnosis is made
+    with_cdr: bool = False
+    complete_cases: bool = False
+
+    @property
+    def name(self) -> str:
+        return (
+            "/".join(self.classes)
+            + " with CDR" * self.with_cdr
+            + ", complete cases" * self.complete_cases
+        )
+
+    def of(self, visits: Cohort, label: Label) -> Task:
+        cohort = visits.baselines()
+        defining = {name for name, each in cohort.variables.items() if each.defines_diagnosis}
+        if self.with_cdr and not defining:
+            raise UnsupportedError("the cohort has no CDR")
+        tests = {
+            name
+            for name, each in cohort.variables.items()
+            if each.modality == "assessment" and not name.startswith(_QUESTIONNAIRES)
+        }
+        barred = (set() if self.with_cdr else defining) | (set() if self.with_tests else tests)
+        cohort = cohort.without_variables(barred)
+        rows = cohort.visits["diagnosis"].isin(self.classes)
+        if self.complete_cases:
+            gaps = cohort.values[rows].isna()
+            rows &= cohort.values.loc[:, gaps.mean() <= 0.5].notna().all(axis=1)
+        cohort = cohort.take(rows.to_numpy())
+        labels = pd.Index(self.classes).get_indexer(cohort.visits["diagnosis"])
+        return Task(self.name, cohort, labels, self.classes).checked()
+
+
+@dataclass(frozen=True)
+class Conversion:
+    horizon: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.horizon} months"
+
+    def of(self, visits: Cohort, label: Label) -> Task:
+        baselines = visits.baselines()
+        if not (baselines.visits["months"] > 0).any():
+            raise UnsupportedError("the cohort has no follow-up")
+        try:
+            rows = Tasks.of(baselines).at_risk(baselines)
+        except InputError as error:
+            raise UnsupportedError("too few events, or too little follow-up") from error
+        cohort = baselines.take(rows)
+        follow_up = FollowUp.of(cohort.visits)
+        labels = np.select(
+            [follow_up.onset_by(self.horizon) > 0.5, follow_up.seen_without(self.horizon) >= 0.5],
+            [1, 0],
+            -1,
+        )
+        if label == "visit":
+            labels = self._at_the_visit(cohort.visits, visits.visits)
+        return Task(
+            self.name, cohort, labels, ("without dementia", "with dementia"), self.horizon
+        ).checked()
+
+    def _at_the_visit(self, baselines: pd.DataFrame, visits: pd.DataFrame) -> np.ndarray:
+        """The diagnosis at the visit of that month, for those who came to it."""
+        later = visits.loc[visits["diagnosis"] != "", ["patient_id", "time", "diagnosis"]]
+        pairs = baselines[["patient_id", "time"]].reset_index().merge(later, on="patient_id")
+        pairs["gap"] = (pairs["time_y"] - pairs["time_x"] - self.horizon).abs()
+        nearest = (
+            pairs[pairs["gap"] <= VISIT_WINDOW_MONTHS].sort_values("gap").groupby("index").first()
+        )
+        return (
+            nearest["diagnosis"]
+            .isin(DEMENTED)
+            .astype(int)
+            .reindex(baselines.index, fill_value=-1)
+            .to_numpy()
+        )
+
+
+Question = Diagnosis | Conversion
+# For a cohort that supports none of a preset's own questions: the first of these that it does.
+STAND_INS: tuple[Question, ...] = (
+    *map(Diagnosis, (DIAGNOSES, ("CN", "AD"), ("CN", "MCI"), ("MCI", "AD"))),
+    *map(Conversion, reversed(HORIZONS)),
+)
+
+
+def across(first: Task, second: Task) -> list[Task]:
+    """Two cohorts on the variables that they share on one scale: frozen, and refitted."""
+    one, other = first.cohort, second.cohort
+
+    def methods(cohort: Cohort, name: str) -> set[str]:
+        return (
+            set(cohort.methods[name][cohort.values[name].notna()])
+            if name in cohort.methods
+            else set()
+        )
+
+    shared = [
+        n for n in one.variables if n in other.variables and methods(one, n) == methods(other, n)
+    ]
+    if not shared:
+        raise UnsupportedError("the two cohorts share no variable on one scale")
+    if first.horizon and one.described.outcome.cause != other.described.outcome.cause:
+        raise UnsupportedError("the two cohorts define the outcome differently")
+    apart = other.visits.assign(patient_id="second " + other.visits["patient_id"])
+    both = replace(
+        one,
+        visits=pd.concat([one.visits, apart], ignore_index=True),
+        values=pd.concat([one.values[shared], other.values[shared]], ignore_index=True),
+        methods=pd.DataFrame(index=range(len(one) + len(other))),
+        variables={name: one.variables[name] for name in shared},
+    )
+    joined = replace(
+        first,
+        cohort=both,
+        labels=np.append(first.labels, second.labels),
+        is_first=np.arange(len(both)) < len(one),
+    )
+    return [
+        replace(joined, name=f"{first.name}: second cohort, frozen", is_frozen=True),
+        replace(joined, name=f"{first.name}: second cohort, refitted"),
+    ]

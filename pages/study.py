@@ -1,0 +1,69 @@
+"""Rerunning the papers' comparisons on a cohort."""
+
+import streamlit as st
+
+from imbalmed_core.services.studies import REPORT, SCORES, Studies, document_of
+from imbalmed_core.study.record import PRESET_TITLES, Results
+from imbalmed_core.ui.document import show_document
+from imbalmed_core.ui.jobs import follow
+from imbalmed_core.ui.session import Session, remembered
+from imbalmed_core.ui.study_setup import study_setup
+from imbalmed_core.ui.text import plain
+
+session = Session()
+studies = Studies(session.workspace.folder)
+records = studies.records()
+st.title("Study")
+st.markdown("Rerun a paper's whole protocol on a cohort, beside the clinical model.")
+if not records:
+    study_setup(session, studies)
+    st.stop()
+
+# A new key for each study that is started brings the first tab back to the front.
+results, new = st.tabs(
+    ["Results", "New study"], key=f"tabs {st.session_state.get('studies started')}"
+)
+with results:
+    titles = {
+        folder: f"{PRESET_TITLES[each.settings.preset]} · {each.source} · "
+        f"{'quick' if each.settings.quick else 'full'}, seed {each.settings.seed} · "
+        f"{each.started} · {folder.name[:4]}"
+        for folder, each in records.items()
+    }
+    if st.session_state.get("study") not in titles:
+        st.session_state["study"] = next(iter(titles))
+    folder = st.selectbox(
+        "Study", list(titles), list(titles).index(st.session_state["study"]), titles.__getitem__
+    )
+    job = studies.job(folder)
+    is_finished = (folder / REPORT).exists() and not job.is_running
+    with st.container(horizontal=True):
+        for label, name in (("Report as PDF", REPORT), ("Scores as CSV", SCORES)) * is_finished:
+            st.download_button(
+                label,
+                (folder / name).read_bytes,
+                name,
+                icon=":material/download:",
+                on_click="ignore",
+            )
+        with st.popover("Delete this study", icon=":material/delete:"):
+            if st.button("Delete for good", type="primary"):
+                studies.delete(folder)
+                st.rerun()
+    if job.is_running:
+        follow(job, "study")
+    elif is_finished:
+        with st.spinner("Drawing the figures"):
+            document = remembered(
+                "study", folder, lambda: document_of(Results.of(folder, records[folder]))
+            )
+        if document.is_simulated:
+            st.caption("The cohort is simulated.")
+        show_document(document)
+    else:
+        st.info(
+            plain(f"This study is not finished. {job.state.error if job.state else ''}")
+            + " Start it again with the same cohort and settings, and it goes on where it stopped."
+        )
+with new:
+    study_setup(session, studies)
