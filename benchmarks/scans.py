@@ -52,11 +52,12 @@ def after_shrinking(number):
 
 
 def after_swelling(number):
-    """The true and the measured change of the Jacobian, under a smooth known deformation."""
+    """The true and the measured change of the Jacobian, under a swelling of 25 mm SD."""
     scan, _ = labelled(number)
     offsets = np.indices(scan.volume.voxels.shape).T - np.array(scan.volume.voxels.shape) // 2
-    blobs = [np.linalg.norm(offsets - at, axis=-1).T < 18 for at in ((30, 0, 20), (-28, -35, 10))]
-    warp = resizing(scan.volume, zip(blobs, (0.75, 1.3), strict=True))
+    offsets = (offsets - (20, 0, 15)).transpose(2, 1, 0, 3)
+    bump = np.exp(-np.sum(offsets**2, axis=-1, keepdims=True) / (2 * 25**2))
+    warp = Warp(scan.volume.holding((-0.14 * offsets * bump).astype(np.float32)))
     return warp.jacobian(), measure(replace(scan, volume=warp.pull(scan.volume)))
 
 

@@ -62,7 +62,8 @@ def one_task(folds):
     expected, plain = timed(lambda: plain_loop(study))
     found = results.by_fold(TASK, "gmean")[[each.name for each in balanced]]
     print(
-        f"25 classifiers, {folds} folds: {ours:.0f} s; plain loop {plain:.0f} s ({plain / ours:.1f}×)"
+        f"25 classifiers, {folds} folds: {ours:.0f} s; plain loop {plain:.0f} s "
+        f"({plain / ours:.1f}×)"
     )
     print(f"  largest difference in G-mean: {np.abs(found.to_numpy() - expected).max():.2g}")
 

@@ -9,5 +9,9 @@ class BadCellsError(InputError):
     """Cells hold impossible values; the caller may choose to leave them out instead."""
 
 
+class ConflictError(InputError):
+    """A record has changed since the user began to edit it."""
+
+
 class EmptyTableError(InputError):
     """A table has no rows; among a folder's many, the caller may pass over it."""

@@ -2,8 +2,11 @@
 
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from imbalmed_core.errors import InputError
 
@@ -59,8 +62,9 @@ def decode(name: str, data: bytes) -> str:
     return data.decode(text_encoding(name, data)).removeprefix("\ufeff")
 
 
-def write_file(path: str | os.PathLike[str], data: bytes) -> None:
-    """Write all of `data` or nothing, readable by its owner only."""
+@contextmanager
+def writing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    """A file that appears whole or not at all, readable by its owner only."""
     path = Path(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -68,13 +72,26 @@ def write_file(path: str | os.PathLike[str], data: bytes) -> None:
             draft = Path(folder, "draft")
             draft.touch(mode=0o600)
             with draft.open("wb") as stream:
-                stream.write(data)
+                yield stream
+                stream.flush()
                 os.fsync(stream.fileno())
             draft.replace(path)
     except OSError as error:
         raise InputError(
             f"{path} cannot be written: {error.strerror}. Choose another place."
         ) from error
+
+
+def write_file(path: str | os.PathLike[str], data: bytes) -> None:
+    with writing(path) as stream:
+        stream.write(data)
+
+
+def home_folder() -> Path:
+    """Where the workspace lies."""
+    import platformdirs
+
+    return Path(os.environ.get("IMBALMED_HOME") or platformdirs.user_data_dir("imbalmed", False))
 
 
 def dashboard_folder() -> Path:

@@ -14,8 +14,9 @@ parts = {
     "Upload a file": patient_upload,
     "Type in or correct": patient_form,
     "Attach a scan": scan_upload,
-    "Collections": collections,
 }
+if session.user.is_administrator:
+    parts["Collections"] = collections
 is_correcting = session.patient and st.session_state.get("correcting") == session.patient.key
 tabs = st.tabs(list(parts), default="Type in or correct" if is_correcting else None)
 for tab, part in zip(tabs, parts.values(), strict=True):

@@ -1,9 +1,10 @@
 """The open patient's scans."""
 
+from functools import partial
+
 import streamlit as st
 
-from imbalmed_core.files import File
-from imbalmed_core.services import exports, scans
+from imbalmed_core.services import scans
 from imbalmed_core.ui import patient as widgets
 from imbalmed_core.ui.jobs import follow
 from imbalmed_core.ui.scan_findings import scan_change, scan_choice, scan_findings
@@ -60,9 +61,10 @@ with st.container(horizontal=True):
     if len(views) > 1:
         st.download_button(
             "Maps as NIfTI",
-            lambda: exports.zipped(
-                File(f"{name}.nii.gz", nifti)
-                for name, nifti in workspace.scans.maps(scan.key).items()
+            session.audited(
+                "exported a scan's maps",
+                partial(scans.zipped_maps, workspace, scan.key),
+                patient.key,
             ),
             "maps.zip",
             icon=":material/download:",

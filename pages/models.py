@@ -2,12 +2,14 @@
 
 import streamlit as st
 
-from imbalmed_core.report.card import model_card
+from imbalmed_core.report.tripod import tripod_card
+from imbalmed_core.report.typesetting import document_pdf
 from imbalmed_core.risk.model import RiskModel
 from imbalmed_core.risk.model_file import SUFFIX
 from imbalmed_core.ui import uploads
 from imbalmed_core.ui.model_facts import model_facts
 from imbalmed_core.ui.model_training import model_training
+from imbalmed_core.ui.model_validation import model_validation
 from imbalmed_core.ui.session import Session, announce
 from imbalmed_core.ui.text import plain, showing_errors
 from imbalmed_core.workspace.models import bundled
@@ -15,21 +17,26 @@ from imbalmed_core.workspace.models import bundled
 session = Session()
 model, models = session.model, session.workspace.models
 st.title("Models")
+names = ["Model in use", "Choose or import", "Train a model", "Validate here"]
 # A new key for each model brings the first tab back to the front.
-in_use, everything, training = st.tabs(
-    ["Model in use", "Choose or import", "Train a model"], key=f"tabs {session.model_id}"
+in_use, *managing = st.tabs(
+    names if session.user.is_administrator else names[:1], key=f"tabs {session.model_id}"
 )
 
 with in_use:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader(plain(model.trained.title), width="stretch")
         for label, write, suffix in (
-            ("Export model", model.to_bytes, SUFFIX),
-            ("Model card", lambda: model_card(model), ".md"),
+            ("Export model", session.audited(f"exported model {model.id}", model.to_bytes), SUFFIX),
+            ("Model card", lambda: document_pdf(tripod_card(model)), ".pdf"),
         ):
             name = f"model_{model.id}{suffix}"
             st.download_button(label, write, name, icon=":material/download:", on_click="ignore")
     model_facts(model)
+
+if not managing:
+    st.stop()
+everything, training, validation = managing
 
 with everything:
     for id, title in models.titles().items():
@@ -59,3 +66,6 @@ with everything:
 
 with training:
     model_training(session)
+
+with validation:
+    model_validation(session)

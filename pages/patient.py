@@ -1,19 +1,15 @@
 """One patient's risk, and the reasons for it."""
 
-from functools import partial
-
 import streamlit as st
 
 from imbalmed_core.figures import patient as figures
 from imbalmed_core.phrases import OUTCOME_LABELS
-from imbalmed_core.report.pdf import patient_report
 from imbalmed_core.risk.description import caution
-from imbalmed_core.services import scans
-from imbalmed_core.services.exports import report_name
 from imbalmed_core.services.workspace import as_scored
 from imbalmed_core.ui import patient as widgets
+from imbalmed_core.ui.patient_report import earlier_reports, report_buttons
 from imbalmed_core.ui.session import Session, announce
-from imbalmed_core.ui.text import chart, plain, showing_errors
+from imbalmed_core.ui.text import chart, plain
 
 session = Session()
 model, patient = session.model, session.patient
@@ -23,7 +19,7 @@ if patient is None or patient.key is None:
     st.stop()
 assessment, visit = session.assessment(patient), session.visit(patient)
 
-who, actions = st.columns([5, 4], vertical_alignment="center")
+who, actions = st.columns([1, 1], vertical_alignment="center")
 with who:
     widgets.header(assessment)
 
@@ -64,31 +60,18 @@ if assessment.diagnoses:
 st.subheader("Inputs")
 widgets.inputs(assessment, as_scored(model, patient, visit), horizon)
 
+earlier_reports(session, patient.key)
 with st.popover("Delete this patient", icon=":material/delete:"):
-    st.write("Their visits and scans go too. This cannot be undone.")
+    st.write("Their visits, scans and reports go too. This cannot be undone.")
     if st.button("Delete for good", type="primary"):
         session.workspace.delete_patient(patient)
         session.open_patient(None)
         announce("The patient is deleted.")
         st.switch_page("pages/patients.py")
 
-# Filled last, so that the risks need not wait for the PDF.
 with actions.container(horizontal=True, horizontal_alignment="right"):
     widgets.visit_choice(session, patient)
     if st.button("Correct", icon=":material/edit:"):
         st.session_state["correcting"] = patient.key
         st.switch_page("pages/data.py")
-    scan = partial(scans.summary, session.workspace, model, patient, visit)
-    with showing_errors():
-        st.download_button(
-            "PDF report",
-            session.remembered(
-                "report",
-                visit.key,
-                lambda: patient_report(model, assessment, scan()),
-            ),
-            report_name(patient.patient_id),
-            type="primary",
-            icon=":material/picture_as_pdf:",
-            on_click="ignore",
-        )
+    report_buttons(session, patient)

@@ -5,8 +5,9 @@ import streamlit as st
 from imbalmed_core.cohort.cohort import HORIZONS
 from imbalmed_core.palette import FUSED
 from imbalmed_core.phrases import DIAGNOSIS_LABELS, count
-from imbalmed_core.services import exports, scans
-from imbalmed_core.services.workspace import filtered, latest_visits, patient_list
+from imbalmed_core.services import exports
+from imbalmed_core.services.reports import issue_reports
+from imbalmed_core.services.workspace import filtered, patient_list
 from imbalmed_core.ui.session import Session
 from imbalmed_core.ui.text import progress_bar
 
@@ -80,18 +81,18 @@ st.dataframe(
 with st.container(horizontal=True):
     st.download_button(
         "Export as CSV",
-        lambda: exports.csv_bytes(shown),
+        session.audited(
+            f"exported a list of {len(shown):,} patients", lambda: exports.csv_bytes(shown)
+        ),
         "patients.csv",
         icon=":material/download:",
         on_click="ignore",
     )
     if st.button(f"Make {count(len(shown), 'PDF report')}", icon=":material/picture_as_pdf:"):
         patients = [each for each in workspace.patients.latest() if each.key in shown.index]
-        scanned = (scans.summary(workspace, model, each, each.history[-1]) for each in patients)
+        seen = [(each, each.history[-1]) for each in patients]
         with progress_bar() as progress:
-            packed = exports.zipped(
-                exports.reports(model, latest_visits(model, patients), progress, scanned)
-            )
+            packed = exports.zipped(issue_reports(workspace, model, seen, progress=progress))
         st.download_button(
             "Save the reports", packed, "reports.zip", type="primary", on_click="ignore"
         )

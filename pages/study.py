@@ -10,7 +10,7 @@ from imbalmed_core.ui.session import Session, remembered
 from imbalmed_core.ui.study_setup import study_setup
 from imbalmed_core.ui.text import plain
 
-session = Session()
+session = Session(for_administrators=True)
 studies = Studies(session.workspace.folder)
 records = studies.records()
 st.title("Study")

@@ -1,13 +1,11 @@
 """The commands. Each imports what it needs when it runs, so that `--help` answers at once."""
 
 import sys
-from typing import Annotated
 
 import typer
 
-from imbalmed_core.cli import data, models, scans, scoring, study
+from imbalmed_core.cli import data, models, scans, scoring, site, study
 from imbalmed_core.errors import BadCellsError, InputError
-from imbalmed_core.files import dashboard_folder
 from imbalmed_core.phrases import RESEARCH_USE
 
 app = typer.Typer(
@@ -19,16 +17,11 @@ app = typer.Typer(
 )
 
 
-def serve(port: Annotated[int, typer.Option(min=1, max=65535)] = 8501) -> None:
-    """Open the dashboard, on this machine only."""
-    from streamlit.web import cli
-
-    cli.main(["run", str(dashboard_folder() / "app.py"), f"--server.port={port}"])
-
-
 for command in (
-    *(serve, data.inspect, data.import_, data.simulate, models.train, models.convert),
+    *(site.serve, data.inspect, data.import_, data.simulate),
+    *(models.train, models.validate, models.convert),
     *(scoring.predict, scoring.explain, scoring.report, scans.scan, study.study),
+    *(site.user, site.audit, site.backup, site.restore),
 ):
     app.command(command.__name__.rstrip("_"))(command)
 

@@ -16,6 +16,7 @@ from imbalmed_core.cli.options import (
     SpecFile,
     protect,
     read_files,
+    read_for_model,
 )
 from imbalmed_core.errors import InputError
 from imbalmed_core.files import write_file
@@ -23,7 +24,7 @@ from imbalmed_core.files import write_file
 if TYPE_CHECKING:
     from imbalmed_core.risk.model import RiskModel
 
-Card = Annotated[Path | None, typer.Option(help="Also write a model card (Markdown).")]
+Card = Annotated[Path | None, typer.Option(help="Also write a model card (.pdf or .md).")]
 
 
 def train(
@@ -85,10 +86,49 @@ def convert(
     _save(fitted.with_conversions(good), out, card)
 
 
+def validate(
+    model: Model,
+    files: Files,
+    out: Annotated[Path, typer.Option(help="The folder for metrics.csv, tables, figures and PDF.")],
+    spec: SpecFile = None,
+    setting: Setting = None,
+    threshold: Annotated[
+        float, typer.Option(min=0.01, max=0.99, help="The risk at which the site acts.")
+    ] = 0.2,
+    horizon: Annotated[int, typer.Option(help="In months, for the tables by subgroup.")] = 36,
+    recalibrate: Annotated[
+        Path | None, typer.Option(help="Also write a model recalibrated to these patients.")
+    ] = None,
+    skip_bad_cells: SkipBadCells = False,
+) -> None:
+    """Check a model on a site's own follow-up."""
+    from imbalmed_core.risk.recalibration import recalibrated
+    from imbalmed_core.services import exports, validation
+
+    protect([model, *files, spec], out, recalibrate)
+    fitted, cohort = read_for_model(model, files, spec, setting, out)
+    if not (spec or (cohort.visits["months"] > 0).any()):
+        cohort = read_files(files, None, setting, False)
+    result = validation.validate(
+        fitted, cohort.without_bad_cells() if skip_bad_cells else cohort, threshold, horizon
+    )
+    updated = recalibrated(fitted, result.site) if recalibrate else None
+    write_file(out / "metrics.csv", exports.csv_bytes(result.metrics))
+    exports.write_document(result.card, out, "report.pdf")
+    console.show(*(f"{label}: {text}" for label, text in result.findings.about.items()))
+    console.show_document(result.findings, ("Performance", "Acting at"))
+    console.show(f"Wrote {out}.")
+    if updated and recalibrate:
+        _save(updated, recalibrate, None)
+
+
 def _save(model: "RiskModel", out: Path, card: Path | None) -> None:
     from imbalmed_core.report.card import model_card
+    from imbalmed_core.report.tripod import tripod_card
+    from imbalmed_core.report.typesetting import document_pdf
 
     model.save(out)
     if card:
-        write_file(card, model_card(model).encode())
+        is_pdf = card.suffix.lower() == ".pdf"
+        write_file(card, document_pdf(tripod_card(model)) if is_pdf else model_card(model).encode())
     console.show(f"Wrote {out}.")

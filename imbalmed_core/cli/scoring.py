@@ -52,19 +52,29 @@ def report(
     patient: Annotated[str | None, typer.Option(help="One patient's ID.")] = None,
     spec: SpecFile = None,
     setting: Setting = None,
+    comment: Annotated[str, typer.Option(help="The clinician's comment.")] = "",
+    clinic: Annotated[str, typer.Option(help="The clinic's name.")] = "",
+    family: Annotated[bool, typer.Option("--family", help="Add a page in plain words.")] = False,
+    fhir: Annotated[
+        bool, typer.Option("--fhir", help="Write FHIR RiskAssessments instead.")
+    ] = False,
 ) -> None:
     """Write a PDF report for one patient, or for each."""
+    from imbalmed_core.report.pdf import Extras
     from imbalmed_core.services import exports
 
     fitted, cohort = read_for_model(model, files, spec, setting, out)
     latest = cohort.latest() if patient is None else cohort.latest().of_patient(patient)
-    is_file = out.suffix.lower() == ".pdf" or (patient is not None and not out.is_dir())
+    is_file = out.suffix.lower() == (".json" if fhir else ".pdf") or (
+        patient is not None and not out.is_dir()
+    )
     if is_file and len(latest) > 1:
         raise InputError(
             f"{cohort.source} has {len(latest):,} patients. Choose one with --patient, or give "
             "--out a folder."
         )
+    extras = Extras(clinic=clinic, comment=comment, for_family=family)
     with console.progress_bar() as progress:
-        for file in exports.reports(fitted, latest, progress):
+        for file in exports.reports(fitted, latest, progress, extras, as_fhir=fhir):
             write_file(out if is_file else out / file.name, file.data)
     console.show(f"Wrote {count(len(latest), 'report')} to {out}.")

@@ -32,6 +32,9 @@ class Status:
     def take(self, rows: np.ndarray) -> Self:
         return type(self)(self.cases[rows], self.controls[rows])
 
+    def weighted(self, weights: np.ndarray) -> Self:
+        return type(self)(self.cases * weights, self.controls * weights)
+
 
 @dataclass(frozen=True)
 class FollowUp:

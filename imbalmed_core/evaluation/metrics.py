@@ -4,9 +4,13 @@ The AUC is the cumulative/dynamic one of Uno et al. (2007), the Brier score that
 (1999). With those weights, the observed risk is the Aalen-Johansen estimate.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from imbalmed_core.evaluation.follow_up import Status
+
+_RESAMPLES = 200
 
 
 def auc(status: Status, risk: np.ndarray) -> float:
@@ -27,14 +31,21 @@ def observed_risk(status: Status) -> float:
 
 def calibration_slope(status: Status, risk: np.ndarray) -> float:
     """The slope of the outcome on the risk's log-odds: below 1, risks are too extreme."""
-    from sklearn.linear_model import LogisticRegression
+    bounded, weights = risk.clip(1e-6, 1 - 1e-6), status.cases + status.controls
+    x = np.column_stack([np.ones(len(risk)), np.log(bounded / (1 - bounded))])
+    theta = np.zeros(2)
+    for _ in range(50):  # Newton's method; a library's checks would cost more than the fit.
+        fitted = 0.5 + 0.5 * np.tanh(x @ theta / 2)
+        curvature = (x.T * (weights * fitted * (1 - fitted))) @ x + 1e-6 * np.eye(2)
+        theta += (step := np.linalg.solve(curvature, (status.cases - weights * fitted) @ x))
+        if np.abs(step).max() < 1e-6:
+            break
+    return float(theta[1])
 
-    bounded = risk.clip(1e-6, 1 - 1e-6)
-    log_odds = np.tile(np.log(bounded / (1 - bounded)), 2)[:, None]
-    regression = LogisticRegression(C=1e6, solver="newton-cholesky").fit(
-        log_odds, np.repeat([1, 0], len(risk)), np.append(status.cases, status.controls)
-    )
-    return float(regression.coef_[0, 0])
+
+def resampling_weights(people: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """The Bayesian bootstrap over people, who are numbered from 0. It never loses all the cases."""
+    return (rng.exponential(size=people.max() + 1)[people] for _ in range(_RESAMPLES))
 
 
 def calibration_groups(status: Status, risk: np.ndarray, groups: int) -> list[tuple[float, float]]:

@@ -14,7 +14,7 @@ _MOST_REASONS = 10
 _SYMBOLS = ("square", "diamond", "triangle-up", "cross", "triangle-down", "star")
 
 
-def _curve(name: str, risks: dict[int, float], **line: Any) -> dict[str, Any]:
+def curve(name: str, risks: dict[int, float], **line: Any) -> dict[str, Any]:
     return {
         "type": "scatter",
         "mode": "lines+markers",
@@ -28,7 +28,7 @@ def _curve(name: str, risks: dict[int, float], **line: Any) -> dict[str, Any]:
     }
 
 
-def _over_time(assessment: Assessment, curves: list[dict[str, Any]], height: int) -> go.Figure:
+def over_time(assessment: Assessment, curves: list[dict[str, Any]], height: int) -> go.Figure:
     risks = assessment.risks
     band = {
         "type": "scatter",
@@ -52,27 +52,27 @@ def _over_time(assessment: Assessment, curves: list[dict[str, Any]], height: int
     )
 
 
-def _fused(assessment: Assessment, name: str) -> dict[str, Any]:
+def fused_curve(assessment: Assessment, name: str) -> dict[str, Any]:
     risks = {horizon: risk.value for horizon, risk in assessment.risks.items()}
-    return _curve(name, risks, color=palette.FUSED, width=3.5)
+    return curve(name, risks, color=palette.FUSED, width=3.5)
 
 
 def risk_curve(assessment: Assessment) -> go.Figure:
-    curves = [_fused(assessment, "This patient")]
+    curves = [fused_curve(assessment, "This patient")]
     cohort = {h: risk.cohort for h, risk in assessment.risks.items() if risk.cohort is not None}
     if cohort:
         name = f"Training cohort: {assessment.peers}"
-        curves.append(_curve(name, cohort, color=palette.COHORT, dash="dash") | {"mode": "lines"})
-    return _over_time(assessment, curves, 340)
+        curves.append(curve(name, cohort, color=palette.COHORT, dash="dash") | {"mode": "lines"})
+    return over_time(assessment, curves, 340)
 
 
 def modality_curves(assessment: Assessment) -> go.Figure:
-    curves = [_fused(assessment, "All together")]
+    curves = [fused_curve(assessment, "All together")]
     for position, modality in enumerate(assessment.modalities):
         if modality.alone:
-            curves.append(_curve(modality.label, modality.alone, color=modality.colour, width=2))
+            curves.append(curve(modality.label, modality.alone, color=modality.colour, width=2))
             curves[-1]["marker"]["symbol"] = _SYMBOLS[position % len(_SYMBOLS)]
-    return _over_time(assessment, curves, 400)
+    return over_time(assessment, curves, 400)
 
 
 def _bars(

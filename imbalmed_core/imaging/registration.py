@@ -121,10 +121,10 @@ class Warp:
         return self.shifts.holding(determinant.astype(np.float32))
 
 
-def deformable(fixed: Volume, moving: Volume, smoothness: float = 2.0) -> Warp:
+def deformable(fixed: Volume, moving: Volume, smoothness: float = 2.5) -> Warp:
     """A smooth, invertible warp between two volumes on the template's grid."""
     coarse = fixed.at_spacing(WARP_SPACING)
     pair = {"fixed": to_itk(coarse.voxels), "moving": to_itk(moving.on(coarse).voxels)}
-    field = _greedy(f"-n 80x50x20 -s {smoothness}vox 0.6vox -wp 0 -float", **pair)
+    field = _greedy(f"-n 80x50x15 -s {smoothness}vox 0.8vox -wp 0 -float", **pair)
     shifts = WARP_SPACING * sitk.GetArrayFromImage(field)[..., ::-1]
     return Warp(coarse.holding(shifts.astype(np.float32)))

@@ -1,7 +1,9 @@
 """The classifiers that a study compares, by their short names in the papers."""
 
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import ensemble, linear_model, naive_bayes, neighbors, semi_supervised, svm, tree
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.neural_network import MLPClassifier
@@ -9,7 +11,20 @@ from xgboost import XGBClassifier, XGBRFClassifier
 
 from imbalmed_core.learners import rvfl
 
-# IMBALMED's 25, at their defaults except where noted.
+
+class FeasibleNuSVC(svm.NuSVC):
+    """`nu` is a ceiling: the default, 0.5, cannot be met once a class has under a quarter."""
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        counts, ceiling = np.unique(np.ravel(y), return_counts=True)[1], self.get_params()["nu"]
+        try:
+            self.set_params(nu=min(ceiling, 1.9 * counts.min() / (counts.min() + counts.max())))
+            return super().fit(X, y, sample_weight)
+        finally:
+            self.set_params(nu=ceiling)
+
+
+# IMBALMED's 25, at their defaults.
 CLASSIFIERS: dict[str, Any] = {
     "MLP": MLPClassifier(),
     "DT": tree.DecisionTreeClassifier(),
@@ -31,8 +46,7 @@ CLASSIFIERS: dict[str, Any] = {
     "Ridge": linear_model.RidgeClassifier(),
     "SGD": linear_model.SGDClassifier(),
     "SVC": svm.SVC(),
-    # The default, 0.5, cannot be met once a class has under a quarter of the rows.
-    "NuSVC": svm.NuSVC(nu=0.04),
+    "NuSVC": FeasibleNuSVC(),
     "BNB": naive_bayes.BernoulliNB(),
     "GNB": naive_bayes.GaussianNB(),
     "k-NN": neighbors.KNeighborsClassifier(),

@@ -41,6 +41,14 @@
   }
 })
 
+// Typst cannot decode base64, but an SVG around the picture can.
+#let picture(png, width, height, anchor, alt) = {
+  let size = "width='" + str(width) + "' height='" + str(height) + "'"
+  let svg = "<svg xmlns='http://www.w3.org/2000/svg' " + size + "><image " + size
+  let source = " preserveAspectRatio='" + anchor + "' href='data:image/png;base64," + png + "'/></svg>"
+  image(bytes(svg + source), width: width * 1pt, alt: alt)
+}
+
 #let person(colour) = box(width: 9pt, height: 12pt, {
   place(dx: 2.3pt, circle(radius: 2.2pt, fill: colour))
   place(dx: 0.5pt, dy: 5pt, rect(width: 8pt, height: 6.5pt, radius: (top: 3.5pt), fill: colour))
@@ -71,6 +79,12 @@
   )
 }
 
+#if data.clinic != "" or data.logo != "" {
+  grid(
+    columns: (1fr, auto), align: horizon, text(12pt, weight: "bold", data.clinic),
+    if data.logo != "" { picture(data.logo, 120, 34, "xMaxYMid", "The clinic's logo") },
+  )
+}
 #text(19pt, fill: fused, weight: "bold")[Dementia risk report]
 #h(1fr) #aside(data.research_use)
 #block(above: 9pt, below: 11pt, line(length: 100%, stroke: 1pt + fused))
@@ -83,6 +97,8 @@
 )
 #if data.simulated != "" { callout(data.simulated) }
 #if data.caution != "" { callout(data.caution) }
+
+#if data.comment != () { callout([*Clinician's comment.* #data.comment.join(linebreak())], colour: muted) }
 
 #let risk = data.risk
 #if risk == none [
@@ -151,10 +167,8 @@
   ]
 }
 
-// Typst cannot decode base64, but an SVG around the picture can.
 #let section(png, sides) = box(width: 112pt, height: 112pt, fill: black, {
-  let svg = "<svg xmlns='http://www.w3.org/2000/svg' width='9' height='9'><image width='9' height='9' href='data:image/png;base64,"
-  image(bytes(svg + png + "'/></svg>"), width: 100%, alt: "A slice of the scan")
+  picture(png, 112, 112, "xMidYMid", "A slice of the scan")
   for (side, mark) in (left, right).zip(sides.clusters()) {
     place(side + horizon, pad(2pt, text(8pt, fill: rgb("#F2C14E"), weight: "bold", mark)))
   }
@@ -206,4 +220,31 @@
     )
     #aside[Among #risk.peers. #data.model.method]
   ]
+]
+
+#if data.for_family and risk != none [
+  #pagebreak()
+  #set text(13pt)
+  #show heading: it => block(above: 22pt, below: 10pt, text(15pt, fill: fused, it.body))
+  #text(19pt, fill: fused, weight: "bold")[For you and your family]
+  #if data.simulated != "" { callout(data.simulated) }
+
+  = What the tests say
+  Think of 100 people with results like yours. Within #risk.years,
+  #if risk.of_hundred == 0 [*fewer than 1*] else [*about #risk.of_hundred*] of them would develop
+  dementia, and #if risk.of_hundred == 0 [the others] else [*about #(100 - risk.of_hundred)*] would not.
+
+  #align(center, block(above: 20pt, scale(150%, reflow: true, icon-array(risk.of_hundred))))
+  #align(center, aside[Each figure is one person. The dark ones develop dementia.])
+
+  = What they cannot say
+  Nobody can tell which of the 100 you are. The number is an estimate from earlier studies, and it
+  may change with new results. It is not a diagnosis.
+  #if data.caution != "" [These tests say little more than the average for people like you.]
+
+  = What you could ask your doctor
+  - Could something that can be treated be causing my symptoms?
+  - Would another test make this clearer?
+  - What can I do for my health, and what should we plan for?
+  - When should I be seen again, and whom do we call if things change?
 ]

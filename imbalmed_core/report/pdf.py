@@ -2,6 +2,7 @@
 
 import base64
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -18,10 +19,24 @@ from imbalmed_core.risk.model import RiskModel
 _MOST_REASONS = 9
 
 
-def patient_report(
-    model: RiskModel, assessment: Assessment, scan: ScanSummary | None = None
-) -> bytes:
-    content = _content(model, assessment) | {"scan": _scan(scan) if scan else None}
+@dataclass(frozen=True)
+class Extras:
+    scan: ScanSummary | None = None
+    clinic: str = ""
+    logo: str = ""  # a PNG, in base64
+    comment: str = ""
+    for_family: bool = False
+
+
+def patient_report(model: RiskModel, assessment: Assessment, extras: Extras | None = None) -> bytes:
+    extras = extras or Extras()
+    content = _content(model, assessment) | {
+        "scan": _scan(extras.scan) if extras.scan else None,
+        "clinic": extras.clinic,
+        "logo": extras.logo,
+        "comment": extras.comment.strip().replace("\t", " ").splitlines(),
+        "for_family": extras.for_family,
+    }
     return typeset("patient", content, is_simulated=assessment.simulated)
 
 
@@ -94,6 +109,7 @@ def _risk(model: RiskModel, assessment: Assessment) -> dict[str, Any]:
             for months, risk in risks.items()
         ],
         "of_hundred": assessment.of_hundred(horizon),
+        "years": phrases.years(horizon),
         "frequency": assessment.frequency(horizon),
         "base": [risks[horizon].base, f"{risks[horizon].base:.1%}"],
         "end": [risks[horizon].value, f"{risks[horizon].value:.1%}"],

@@ -51,6 +51,11 @@ class Scale(Part):
     def parameters(self) -> tuple[float, ...]:
         return self.centre, self.spread, self.power, self.shift, self.stretch
 
+    def values_at(self, z: np.ndarray) -> np.ndarray:
+        """The inverse of the scaling, within the usual range."""
+        grid = np.linspace(self.lowest, self.highest, 500)
+        return np.interp(z, _scaled(grid, *self.parameters), grid)
+
     def is_far_outside(self, values: np.ndarray) -> np.ndarray:
         """Beyond the training range by most of its width: about five SD for a normal variable."""
         ends = np.array([self.lowest, self.highest])

@@ -14,7 +14,6 @@ from imbalmed_core.risk.tasks import FEWEST_EVENTS, Tasks, people_with_event
 
 EVERYONE = "all"
 FOLDS = 5
-_RESAMPLES = 200
 _PEOPLE_PER_CALIBRATION_GROUP = 50
 
 
@@ -70,8 +69,14 @@ def held_out_predictions(
     """Refit without the test rows. Gives their risks per modality set, and diagnosis chances."""
     rng = np.random.default_rng(seed)
     ensemble = Ensemble.fit(cohort.take(~is_test), tasks, rng, is_fold=True)
-    test, sets = cohort.take(is_test), modality_sets(cohort.modalities)
-    values = ensemble.usable_values(test)
+    test = cohort.take(is_test)
+    chances = ensemble.diagnosis_probabilities(ensemble.usable_values(test))
+    return risks_by_modalities(ensemble, test, tasks), chances
+
+
+def risks_by_modalities(ensemble: Ensemble, test: Cohort, tasks: Tasks) -> np.ndarray:
+    """Of shape (rows, `modality_sets`, horizons)."""
+    values, sets = ensemble.usable_values(test), modality_sets(test.modalities)
     risks = np.full((len(test), len(sets), len(tasks.horizons)), np.nan)
     if tasks.horizons:
         at_risk = np.flatnonzero(tasks.at_risk(test))
@@ -80,7 +85,7 @@ def held_out_predictions(
             for position, known in enumerate(sets):
                 hidden = predictor.knowing_only(z, known)
                 risks[at_risk[rows], position] = predictor.probabilities(hidden, group)
-    return risks, ensemble.diagnosis_probabilities(values)
+    return risks
 
 
 def summarise(
@@ -139,9 +144,8 @@ def _result(
     person, distinct = pd.factorize(people)
     observed, accuracy = metrics.observed_risk(status), None
     if min(events, int(np.count_nonzero(status.controls))) >= FEWEST_EVENTS:
-        # The Bayesian bootstrap, which never loses all the cases.
-        draws = (rng.exponential(size=len(distinct))[person] for _ in range(_RESAMPLES))
-        aucs = [metrics.auc(Status(status.cases * w, status.controls * w), risk) for w in draws]
+        draws = metrics.resampling_weights(person, rng)
+        aucs = [metrics.auc(status.weighted(weights), risk) for weights in draws]
         groups = int(np.clip(len(distinct) // _PEOPLE_PER_CALIBRATION_GROUP, 2, 8))
         accuracy = Accuracy(
             auc=metrics.auc(status, risk),

@@ -31,7 +31,9 @@ class Trained(Part):
     software: str
     trained_on: str  # the date
     title: str
+    origin: str = ""  # of a recalibrated model: what it was first trained on
     simulated: bool
+    deaths_known: bool
     setting: str  # empty: the patients of the site that trained it
     spec: Spec
     sources: dict[str, str]  # the input behind each of the spec's columns

@@ -56,6 +56,7 @@ def train(
         trained_on=datetime.date.today().isoformat(),
         title=spec.title or f"Trained on {PurePath(cohort.source).stem}",
         simulated=cohort.visits["simulated"].any(),
+        deaths_known=cohort.deaths_known,
         setting=next(iter(settings), ""),
         spec=_only(spec, sources, ensemble),
         sources=sources,

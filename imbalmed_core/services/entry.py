@@ -48,7 +48,9 @@ def save_form(
     variables: Mapping[str, Variable],
 ) -> int:
     """Store the form as this visit, and return the patient's key."""
-    _check_values(form, variables)
+    check_values(form.values, variables)
+    if all(value is None for value in form.values.values()):
+        raise InputError("Enter at least one result. Nothing was saved.")
     if not patient.simulated:
         patient = replace(patient, patient_id=form.patient_id.strip(), name=form.name.strip())
     if not patient.patient_id:
@@ -73,14 +75,14 @@ def save_form(
     return workspace.patients.save(replace(patient, visits=[visit]))
 
 
-def _check_values(form: Form, variables: Mapping[str, Variable]) -> None:
+def check_values(
+    values: Mapping[str, float | str | None], variables: Mapping[str, Variable]
+) -> None:
     faults = [
         f"{variables[name].label} cannot be {number_text(value)} "
         f"(it takes {variables[name].allowed} {variables[name].unit})".replace(" )", ")")
-        for name, value in form.values.items()
+        for name, value in values.items()
         if isinstance(value, int | float) and not is_possible(np.array(value), variables[name])
     ]
     if faults:
-        raise InputError(f"{listed(faults)}. Nothing was saved.")
-    if all(value is None for value in form.values.values()):
-        raise InputError("Enter at least one result. Nothing was saved.")
+        raise InputError(f"{listed(faults)}. Correct that to go on.")

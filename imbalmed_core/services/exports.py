@@ -14,10 +14,10 @@ from imbalmed_core.cohort.cohort import DIAGNOSES, Cohort
 from imbalmed_core.cohort.headers import METHOD_SUFFIX, OTHER_DIAGNOSIS, SETTING, SIMULATED
 from imbalmed_core.document import Document
 from imbalmed_core.explain.assessment import assess_visits
-from imbalmed_core.explain.volumes import ScanSummary
 from imbalmed_core.files import File, write_file
 from imbalmed_core.jobs.progress import Progress, silent
-from imbalmed_core.report.pdf import patient_report
+from imbalmed_core.report.fhir import risk_assessment
+from imbalmed_core.report.pdf import Extras, patient_report
 from imbalmed_core.report.typesetting import document_pdf
 from imbalmed_core.risk.model import RiskModel
 
@@ -88,27 +88,40 @@ def explanation_table(
     return pd.DataFrame(rows, columns=[*columns, "notes"]).astype({"horizon": "Int64"})
 
 
+def input_lines(visits: Cohort) -> list[bytes]:
+    """The header and each row of a CSV file that `predict` scores as these visits."""
+    table = baseline_table(visits).drop(columns=["months", "event", "free_until"])
+    return csv_bytes(table.replace(r"[\r\n]", " ", regex=True)).splitlines(keepends=True)
+
+
 def report_name(patient_id: str) -> str:
-    safe = re.sub(r"[^\w-]+", "_", patient_id).encode()[:120].decode(errors="ignore")
-    return f"report_{safe}.pdf"
+    return "report_" + re.sub(r"[^\w-]+", "_", patient_id).encode()[:120].decode(errors="ignore")
+
+
+def report_names(visits: Cohort, suffix: str) -> list[str]:
+    """They differ even where letter case does not count."""
+    names: dict[str, str] = {}
+    for number, name in enumerate(map(report_name, visits.visits["patient_id"]), 1):
+        while name.casefold() in names:
+            name += f"_{number}"
+        names[name.casefold()] = name + suffix
+    return list(names.values())
 
 
 def reports(
     model: RiskModel,
     visits: Cohort,
     progress: Progress = silent,
-    scans: Iterable[ScanSummary | None] = (),
+    extras: Extras | None = None,
+    *,
+    as_fhir: bool = False,
 ) -> Iterator[File]:
-    """A PDF for each row, under names that differ even where letter case does not count."""
-    own_scans = iter(scans)
-    taken: set[str] = set()
-    for done, assessment in enumerate(assess_visits(model, visits)):
+    names = report_names(visits, ".json" if as_fhir else ".pdf")
+    for done, (name, each) in enumerate(zip(names, assess_visits(model, visits), strict=True)):
         progress(done / len(visits), "Writing reports")
-        name = report_name(assessment.patient_id)
-        while name.casefold() in taken:
-            name = name.replace(".pdf", f"_{done + 1}.pdf")
-        taken.add(name.casefold())
-        yield File(name, patient_report(model, assessment, next(own_scans, None)))
+        yield File(
+            name, risk_assessment(model, each) if as_fhir else patient_report(model, each, extras)
+        )
 
 
 def write_document(document: Document, folder: Path, pdf_name: str) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from imbalmed_core.errors import InputError
 from imbalmed_core.explain import volumes
 from imbalmed_core.explain.volumes import ScanSummary
+from imbalmed_core.files import File
 from imbalmed_core.imaging import pictures, template
 from imbalmed_core.imaging.findings import Measured, Scan
 from imbalmed_core.imaging.pictures import Picture
@@ -17,6 +18,7 @@ from imbalmed_core.jobs.progress import Progress
 from imbalmed_core.phrases import listed
 from imbalmed_core.risk.model import RiskModel
 from imbalmed_core.risk.norms import HEAD_SIZE
+from imbalmed_core.services.exports import zipped
 from imbalmed_core.services.workspace import DEMO_COLLECTION, Workspace, as_scored, patient_list
 from imbalmed_core.workspace.records import Patient, StoredScan, Visit
 from imbalmed_core.workspace.scans import ORIGINAL
@@ -77,6 +79,10 @@ def demo_patient_with_scan(workspace: Workspace) -> int:
     date = chosen.history[-1].date or datetime.date.today().isoformat()
     attach(workspace, chosen.key or 0, replace(scan, date=date), None)
     return chosen.key or 0
+
+
+def zipped_maps(workspace: Workspace, key: int) -> bytes:
+    return zipped(File(f"{name}.nii.gz", data) for name, data in workspace.scans.maps(key).items())
 
 
 def views_of(scan: StoredScan) -> list[str]:

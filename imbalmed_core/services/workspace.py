@@ -25,7 +25,9 @@ from imbalmed_core.workspace.database import Database
 from imbalmed_core.workspace.models import Models
 from imbalmed_core.workspace.patients import Patients
 from imbalmed_core.workspace.records import Patient, Visit, cohort_of
+from imbalmed_core.workspace.reports import Reports
 from imbalmed_core.workspace.scans import Scans
+from imbalmed_core.workspace.site import Site
 
 DEMO_COLLECTION, CLINIC_COLLECTION = "Demo", "Clinic"
 # The seed differs from that of the demo model's training cohort.
@@ -34,8 +36,9 @@ MOST_VARIABLES = 5000
 
 
 class Workspace:
-    def __init__(self, folder: Path | None = None) -> None:
-        self.database = Database(folder)
+    def __init__(self, folder: Path | None = None, user: str | None = None) -> None:
+        self.database = Database(folder, user)
+        self.site, self.reports = Site(self.database), Reports(self.database)
         self.folder = self.database.path.parent
         self.scans = Scans(self.database)
         self.patients = Patients(self.database)

@@ -9,6 +9,8 @@ from imbalmed_core import phrases
 from imbalmed_core.ui.session import Session
 from imbalmed_core.ui.text import plain, showing_errors
 
+_ABOUT_A_PATIENT = ("Patient", "Decisions", "Modalities", "Explanations", "Imaging", "Data")
+
 
 def run(page: StreamlitPage) -> None:
     if next_page := st.session_state.pop("next page", None):
@@ -21,6 +23,9 @@ def run(page: StreamlitPage) -> None:
             session.workspace.welcome()
             _model_choice(session)
             st.caption(phrases.RESEARCH_USE)
+            if session.user.is_logged_in:
+                st.caption(plain(session.user.name))
+                st.button("Log out", on_click=st.logout, icon=":material/logout:")
         # Always there, so that the page below keeps its place and its open tab.
         notices = st.container()
         if message := st.session_state.pop("announcement", None):
@@ -30,6 +35,11 @@ def run(page: StreamlitPage) -> None:
             is_demo = session.model.trained.simulated
             text = phrases.SIMULATED if is_demo else "The open patient is simulated."
             notices.warning(text, icon=":material/science:")
+        is_about_patient = patient and page.title in _ABOUT_A_PATIENT
+        with notices:
+            session.note_view(
+                f"the {page.title} page", patient.key if patient and is_about_patient else None
+            )
         page.run()
 
 

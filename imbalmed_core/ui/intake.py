@@ -28,13 +28,15 @@ class Upload:
     cohort: Cohort
     spec: Spec | None
     header: str
+    label: str
+    identity: str  # changes with the files, and with how they are read
 
     def finish(self, session: Session) -> None:
         """Keep its spec for next time, and let go of the files."""
         if self.spec:
             session.workspace.collections.save_spec(self.spec, self.header)
         uploads.clear_uploaders()
-        forget("tables", "mapping", "input sheet", "cohort")
+        forget("input sheet", *(f"{name} {self.label}" for name in ("tables", "mapping", "cohort")))
 
 
 def chosen_cohort(
@@ -74,9 +76,9 @@ def uploaded_cohort(session: Session, label: str, model: RiskModel | None) -> Up
         return None
     key, given = uploads.identity(files), read_spec(uploads.as_file(specs[-1])) if specs else None
     with st.spinner("Reading"):
-        tables = remembered("tables", key, lambda: read_tables(data, given))
+        tables = remembered(f"tables {label}", key, lambda: read_tables(data, given))
         mapping = remembered(
-            "mapping",
+            f"mapping {label}",
             key,
             lambda: (
                 intake.Mapping(given, "as your spec says")
@@ -87,20 +89,26 @@ def uploaded_cohort(session: Session, label: str, model: RiskModel | None) -> Up
     spec = _checked_spec(tables, mapping, key) if mapping else None
     with st.spinner("Reading"):
         cohort = remembered(
-            "cohort", (key, spec and spec.to_toml()), lambda: cohort_of(tables, spec)
+            f"cohort {label}", (key, spec and spec.to_toml()), lambda: cohort_of(tables, spec)
         )
     st.subheader("What was read")
-    import_summary(cohort)
+    import_summary(cohort, key)
     try:
         cohort.check_cells()
     except BadCellsError as error:
         message = st.empty()
-        if not st.checkbox("Leave the impossible values out, and go on", key=f"skip {error}"):
+        if not st.checkbox("Leave the impossible values out, and go on", key=f"{key} skip {error}"):
             message.error(plain(error), icon=":material/error:")
             return None
     if not cohort.visits["setting"].all():
-        cohort = cohort.in_setting(_setting_choice())
-    return Upload(cohort.without_bad_cells(), spec, intake.header_of(tables))
+        cohort = cohort.in_setting(_setting_choice(key))
+    return Upload(
+        cohort.without_bad_cells(),
+        spec,
+        intake.header_of(tables),
+        label,
+        repr((key, spec, cohort.visits["setting"].iloc[0])),
+    )
 
 
 def _checked_spec(tables: list[Table], mapping: intake.Mapping, key: str) -> Spec:
@@ -114,13 +122,14 @@ def _checked_spec(tables: list[Table], mapping: intake.Mapping, key: str) -> Spe
             "Download as a spec",
             spec.to_toml,
             "spec.toml",
+            key=f"{key} spec",
             icon=":material/download:",
             on_click="ignore",
         )
     return spec
 
 
-def _setting_choice() -> str | None:
+def _setting_choice(key: str) -> str | None:
     return st.selectbox(
         "Where were these people seen?",
         list(SETTING_LABELS),
@@ -129,11 +138,12 @@ def _setting_choice() -> str | None:
         placeholder="At this site",
         help="A model that names a setting scores only people from that setting.",
         accept_new_options=True,
+        key=f"{key} setting",
         width=360,
     )
 
 
-def import_summary(cohort: Cohort) -> None:
+def import_summary(cohort: Cohort, key: str = "") -> None:
     st.markdown(plain(overview.headline(cohort)))
     if not (outcomes := overview.outcome_table(cohort)).empty:
         table(outcomes)
@@ -149,6 +159,7 @@ def import_summary(cohort: Cohort) -> None:
                 "Every row and cell, as CSV",
                 log,
                 "import_log.csv",
+                key=f"{key} log",
                 type="tertiary",
                 icon=":material/download:",
                 on_click="ignore",
@@ -157,7 +168,11 @@ def import_summary(cohort: Cohort) -> None:
             st.caption("Everything was read as it stands.")
     with missing:
         if cohort.variables:
-            chart(missing_map(overview.presence(cohort)), "Which values each baseline has")
+            chart(
+                missing_map(overview.presence(cohort)),
+                "Which values each baseline has",
+                f"{key} missing",
+            )
     with preview:
         first = cohort.take(list(range(min(len(cohort), _PREVIEW))))
         st.dataframe(overview.preview_table(first, _PREVIEW), hide_index=True, placeholder="")

@@ -8,10 +8,11 @@ import streamlit as st
 
 from imbalmed_core.cohort.cohort import HORIZONS
 from imbalmed_core.explain.assessment import Assessment
+from imbalmed_core.figures.decisions import two_curves
 from imbalmed_core.figures.icon_array import icon_array
 from imbalmed_core.phrases import percent, percent_range, points
 from imbalmed_core.ui.session import Session
-from imbalmed_core.ui.text import plain, swatch, table
+from imbalmed_core.ui.text import chart, plain, swatch, table
 from imbalmed_core.workspace.records import Patient, Visit
 
 
@@ -80,6 +81,19 @@ def risk_cards(assessment: Assessment) -> None:
             f"<small>{escape(detail)}</small></div>"
         )
     st.html(f'<div class="risks">{cards}</div>')
+
+
+def side_by_side(first: Assessment, second: Assessment, names: tuple[str, str]) -> None:
+    for each in (first, second):
+        if not each.risks:
+            no_risk(each)
+            return
+    chart(two_curves(first, second, names), "Two risks over time")
+    rows = [
+        [name, *(percent(risk.value) for risk in each.risks.values())]
+        for name, each in zip(names, (first, second), strict=True)
+    ]
+    table(pd.DataFrame(rows, columns=["Risk within", *(f"{h} months" for h in first.risks)]))
 
 
 def people_like_this(assessment: Assessment, horizon: int) -> None:

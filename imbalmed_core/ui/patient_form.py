@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Mapping
+from dataclasses import replace
 
 import streamlit as st
 
@@ -41,6 +42,13 @@ def patient_form(session: Session) -> None:
 
     # A form's fields are never carried over to another patient, visit or model.
     key = f"{patient.key} {visit.key} {session.model_id} {st.session_state.get('forms saved')}"
+    if f"{key} date" not in st.session_state:  # The fields are being filled from the record now.
+        st.session_state["version in the form"] = patient.version
+    if patient.key and st.session_state.get("version in the form") != patient.version:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.warning("Someone else has changed this patient since you opened the form.")
+            st.button("Load their changes", on_click=_start_afresh)
+    patient = replace(patient, version=st.session_state.get("version in the form", 0))
     with st.form(key, border=False, enter_to_submit=False):
         form = _fields(key, patient, visit, model.variables, model.trained.setting)
         is_saved = st.form_submit_button("Save and assess", type="primary")
@@ -48,10 +56,14 @@ def patient_form(session: Session) -> None:
         with showing_errors():
             saved = entry.save_form(session.workspace, patient, visit, form, model.variables)
             session.open_patient(saved)
-            st.session_state["forms saved"] = session.workspace.database.revision
+            _start_afresh()
             st.session_state.update(visit=visit.key, correcting=None)
             announce("Saved.")
             st.switch_page("pages/patient.py")
+
+
+def _start_afresh() -> None:
+    st.session_state["forms saved"] = st.session_state.get("forms saved", 0) + 1
 
 
 def _fields(
@@ -93,7 +105,7 @@ def _fields(
         st.markdown(f"**{plain(modality_label(modality))}**")
         with st.grid(min_column_width=200, vertical_alignment="bottom"):
             for each in own:
-                values[each.name] = _value_field(f"{key} value {each.name}", each, visit)
+                values[each.name] = value_field(f"{key} value {each.name}", each, visit)
             methods |= _method_fields(f"{key} method {modality}", own, visit)
     return entry.Form(patient_id, name, date, setting or "", diagnosis, values, methods)
 
@@ -102,7 +114,7 @@ def _position(options: list[str], value: object) -> int | None:
     return options.index(value) if isinstance(value, str) and value in options else None
 
 
-def _value_field(key: str, variable: Variable, visit: Visit) -> float | str | None:
+def value_field(key: str, variable: Variable, visit: Visit) -> float | str | None:
     label, value = plain(variable.label_with_unit), visit.value(variable.name)
     # The value goes in as state rather than as a default, so that the field can be emptied.
     st.session_state.setdefault(

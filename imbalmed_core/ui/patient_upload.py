@@ -57,7 +57,10 @@ def patient_upload(session: Session) -> None:
                 st.session_state["collection to show"] = collection.strip()
                 st.session_state["just imported"] = cohort
             st.rerun()
-        if (cohort.visits["months"] > 0).any() or cohort.visits["diagnosis"].nunique() > 1:
+        has_outcome = (cohort.visits["months"] > 0).any() or cohort.visits[
+            "diagnosis"
+        ].nunique() > 1
+        if has_outcome and session.user.is_administrator:
             with place:
                 train_button(session, cohort, upload, "Train a model on them", is_main=False)
 

@@ -42,7 +42,9 @@ def scan_findings(session: Session, patient: Patient, scan: StoredScan) -> None:
             st.dataframe(regions.round(2), hide_index=True, width=520)
             st.download_button(
                 "Export as CSV",
-                lambda: exports.csv_bytes(regions),
+                session.audited(
+                    "exported a scan's regions", lambda: exports.csv_bytes(regions), patient.key
+                ),
                 "regions.csv",
                 on_click="ignore",
             )

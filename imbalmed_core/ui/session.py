@@ -9,20 +9,45 @@ import streamlit as st
 from imbalmed_core.explain.assessment import Assessment
 from imbalmed_core.risk.model import RiskModel
 from imbalmed_core.services.workspace import Workspace, assess
+from imbalmed_core.ui.access import require_user
+from imbalmed_core.ui.text import showing_errors
 from imbalmed_core.workspace.records import Patient, Visit
 
 T = TypeVar("T")
 
 
 class Session:
-    """Made anew for each run of a page."""
+    """Made anew for each run of a page, and so the guard of each: a page can run on its own."""
 
-    def __init__(self) -> None:
-        self.workspace = Workspace()
+    def __init__(self, *, for_administrators: bool = False) -> None:
+        self.user = require_user()
+        if for_administrators and not self.user.is_administrator:
+            st.error("This page is for administrators.", icon=":material/lock:")
+            st.stop()
+        self.workspace = Workspace(user=self.user.name)
+
+    def note_view(self, what: str, patient: int | None) -> None:
+        """Once for each time that it is opened, not for each redrawing."""
+        slot = f"last viewed {what.endswith('page')}"
+        if st.session_state.get(slot) != (what, patient):
+            st.session_state[slot] = what, patient
+            with showing_errors():  # On a full disk, patients can still be looked at.
+                self.workspace.database.audit(f"viewed {what}", patient)
+
+    def audited(
+        self, action: str, write: Callable[[], T], patient: int | None = None
+    ) -> Callable[[], T]:
+        """For a download button, which calls this when it is clicked."""
+
+        def noted() -> T:
+            self.workspace.database.audit(action, patient)
+            return write()
+
+        return noted
 
     @cached_property
     def model_id(self) -> str:
-        """Each browser tab keeps its own choice; a new one starts from the last choice made."""
+        """Each browser tab keeps its own choice; a new one starts from an administrator's last."""
         if st.session_state.get("model") not in self.workspace.models.titles():
             st.session_state["model"] = self.workspace.models.chosen
         return st.session_state["model"]
@@ -32,7 +57,8 @@ class Session:
         return self.workspace.models.get(self.model_id)
 
     def choose_model(self, id: str) -> None:
-        self.workspace.models.choose(id)
+        if self.user.is_administrator:
+            self.workspace.models.choose(id)
         st.session_state["model"] = id
 
     @cached_property

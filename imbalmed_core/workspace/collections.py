@@ -65,7 +65,9 @@ class Collections:
 
     def delete(self, name: str) -> None:
         with self._database.writing() as connection:
-            connection.execute("DELETE FROM patients WHERE collection = ?", [name])
+            query = "DELETE FROM patients WHERE collection = ? RETURNING key"
+            for (patient,) in connection.execute(query, [name]).fetchall():
+                self._database.note(connection, "deleted the patient, with the collection", patient)
             connection.execute("DELETE FROM collections WHERE name = ?", [name])
 
     def save_spec(self, spec: Spec, header: str) -> None:

@@ -1,14 +1,17 @@
 """The workspace's SQLite file, and its format."""
 
-import os
+import datetime
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-import platformdirs
+import psutil
 
 from imbalmed_core.errors import InputError
+from imbalmed_core.files import home_folder
+
+FILE_NAME = "workspace.sqlite"
 
 # Entry n turns format n into format n + 1. Released entries never change.
 _MIGRATIONS = [
@@ -25,6 +28,7 @@ _MIGRATIONS = [
             name TEXT NOT NULL,
             simulated INTEGER NOT NULL,
             latest INTEGER,
+            version INTEGER NOT NULL,
             UNIQUE (collection, patient_id, simulated))""",
         """CREATE TABLE visits (
             key INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -48,14 +52,35 @@ _MIGRATIONS = [
             name TEXT NOT NULL,
             nifti BLOB NOT NULL,
             UNIQUE (scan, name))""",
+        "CREATE TABLE report_models (id TEXT PRIMARY KEY, file BLOB NOT NULL)",
+        """CREATE TABLE reports (
+            key INTEGER PRIMARY KEY AUTOINCREMENT,
+            patient INTEGER NOT NULL REFERENCES patients ON DELETE CASCADE,
+            time TEXT NOT NULL,
+            user TEXT NOT NULL,
+            model TEXT NOT NULL REFERENCES report_models,
+            name TEXT NOT NULL,
+            report BLOB NOT NULL,
+            inputs BLOB NOT NULL)""",
+        "CREATE INDEX reports_of_patient ON reports (patient)",
+        "CREATE TABLE users (email TEXT PRIMARY KEY, role TEXT NOT NULL)",
+        """CREATE TABLE audit (
+            time TEXT NOT NULL, user TEXT NOT NULL, action TEXT NOT NULL, patient INTEGER)""",
     ]
 ]
 
 
+def local_user() -> str:
+    return f"{psutil.Process().username()} (on this machine)"
+
+
+def now() -> str:
+    return datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%d %H:%M:%S")
+
+
 class Database:
-    def __init__(self, folder: Path | None = None) -> None:
-        home = os.environ.get("IMBALMED_HOME") or platformdirs.user_data_dir("imbalmed", False)
-        self.path = Path(folder or home) / "workspace.sqlite"
+    def __init__(self, folder: Path | None = None, user: str | None = None) -> None:
+        self.path, self.user = Path(folder or home_folder()) / FILE_NAME, user or local_user()
         with self.reading() as connection:
             version = connection.execute("PRAGMA user_version").fetchone()[0]
         if version > len(_MIGRATIONS):
@@ -64,7 +89,7 @@ class Database:
             self._migrate()
 
     def _migrate(self) -> None:
-        with self.writing() as connection:
+        with self.writing(changes_results=False) as connection:
             version = connection.execute("PRAGMA user_version").fetchone()[0]
             for statements in _MIGRATIONS[version:]:
                 for statement in statements:
@@ -88,23 +113,38 @@ class Database:
             ) from error
 
     @contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
-        """A transaction: all of it is stored, or none."""
+    def writing(
+        self, action: str = "", patient: int | None = None, *, changes_results: bool = True
+    ) -> Iterator[sqlite3.Connection]:
+        """A transaction: all of it is stored, with its `action` in the audit trail, or none."""
         with self.reading() as connection, connection:
             connection.execute("BEGIN IMMEDIATE")
             yield connection
-            connection.execute(
-                "INSERT INTO settings VALUES ('revision', 1) "
-                "ON CONFLICT DO UPDATE SET value = value + 1"
-            )
+            if action:
+                self.note(connection, action, patient)
+            if changes_results:
+                connection.execute(
+                    "INSERT INTO settings VALUES ('revision', 1) "
+                    "ON CONFLICT DO UPDATE SET value = value + 1"
+                )
+
+    def note(self, connection: sqlite3.Connection, action: str, patient: int | None) -> None:
+        connection.execute(
+            "INSERT INTO audit VALUES (?, ?, ?, ?)", [now(), self.user, action, patient]
+        )
+
+    def audit(self, action: str, patient: int | None = None) -> None:
+        """Record what changed nothing, such as a view or an export."""
+        with self.writing(action, patient, changes_results=False):
+            pass
 
     def setting(self, name: str) -> str | None:
         with self.reading() as connection:
             row = connection.execute("SELECT value FROM settings WHERE name = ?", [name]).fetchone()
         return row[0] if row else None
 
-    def set_setting(self, name: str, value: str) -> None:
-        with self.writing() as connection:
+    def set_setting(self, name: str, value: str, action: str = "") -> None:
+        with self.writing(action) as connection:
             connection.execute("REPLACE INTO settings VALUES (?, ?)", [name, value])
 
     @property

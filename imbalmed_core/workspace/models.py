@@ -43,7 +43,7 @@ class Models:
         return _opened(row[0])
 
     def add(self, model: RiskModel) -> str:
-        with self._database.writing() as connection:
+        with self._database.writing(f"added model {model.id}") as connection:
             connection.execute(
                 "INSERT OR IGNORE INTO models VALUES (?, ?, ?)",
                 [model.id, model.trained.title, model.to_bytes()],
@@ -51,7 +51,7 @@ class Models:
         return model.id
 
     def delete(self, id: str) -> None:
-        with self._database.writing() as connection:
+        with self._database.writing(f"deleted model {id}") as connection:
             connection.execute("DELETE FROM models WHERE id = ?", [id])
             connection.execute("DELETE FROM settings WHERE name = 'model' AND value = ?", [id])
 
@@ -60,4 +60,4 @@ class Models:
         return self._database.setting("model") or DEMO
 
     def choose(self, id: str) -> None:
-        self._database.set_setting("model", id)
+        self._database.set_setting("model", id, f"chose model {id}")

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import replace
 
 from imbalmed_core.cohort.cohort import Cohort
-from imbalmed_core.errors import InputError
+from imbalmed_core.errors import ConflictError, InputError
 from imbalmed_core.imaging.findings import Findings
 from imbalmed_core.workspace import collections
 from imbalmed_core.workspace.database import Database
@@ -34,6 +34,15 @@ class Patients:
         with self._database.reading() as connection:
             return _select(connection, "collection = ? AND follow_up != 'null'", collection)
 
+    def matching(self, text: str, most: int = 30) -> dict[int, str]:
+        """A label for each of the first patients whose name or ID holds this text."""
+        query = (
+            "SELECT key, trim(name || ' ID ' || patient_id) || ' · ' || collection FROM patients"
+            " WHERE instr(lower(name || ' ' || patient_id), lower(?)) ORDER BY key LIMIT ?"
+        )
+        with self._database.reading() as connection:
+            return dict(connection.execute(query, [text.strip(), most]))
+
     def get(self, key: int) -> Patient | None:
         with self._database.reading() as connection:
             return next(iter(_select(connection, "patients.key = ?", key)), None)
@@ -48,7 +57,10 @@ class Patients:
                 merged = _merged(old, new, cohort.source) if old else new
                 tally["unchanged" if merged == old else "updated" if old else "added"] += 1
                 if merged != old:
-                    _write(connection, merged)
+                    key = _write(connection, merged)
+                    self._database.note(
+                        connection, "updated from a file" if old else "added from a file", key
+                    )
         return tally
 
     def save(self, patient: Patient) -> int:
@@ -62,18 +74,25 @@ class Patients:
                 )
             given = {visit.key for visit in patient.visits}
             stored = _select(connection, "patients.key = ?", patient.key)
+            if patient.key and [each.version for each in stored] != [patient.version]:
+                raise ConflictError(
+                    "Someone else has changed or deleted this patient since you opened the form, "
+                    "so nothing was saved. Load their changes, and enter yours again."
+                )
             rest = [visit for each in stored for visit in each.visits if visit.key not in given]
-            return _write(connection, replace(patient, visits=[*rest, *patient.visits]))
+            key = _write(connection, replace(patient, visits=[*rest, *patient.visits]))
+            self._database.note(connection, "changed a visit" if stored else "typed in", key)
+            return key
 
     def delete(self, key: int) -> None:
-        """Remove a patient with their visits and scans; the freed space is overwritten."""
-        with self._database.writing() as connection:
+        """Remove a patient with their visits, scans and reports; the freed space is overwritten."""
+        with self._database.writing("deleted the patient", key) as connection:
             connection.execute("DELETE FROM patients WHERE key = ?", [key])
 
 
 def _select(connection: sqlite3.Connection, condition: str, *arguments: object) -> list[Patient]:
     rows = connection.execute(
-        "SELECT patient, collection, patient_id, name, simulated,"
+        "SELECT patient, collection, patient_id, name, simulated, version,"
         " EXISTS (SELECT * FROM scans WHERE scans.patient = patients.key),"
         " date, time, setting, died, entries, follow_up, visits.key"
         f" FROM patients JOIN visits ON patient = patients.key WHERE {condition}"
@@ -81,10 +100,12 @@ def _select(connection: sqlite3.Connection, condition: str, *arguments: object) 
         arguments,
     )
     patients: dict[int, Patient] = {}
-    for key, collection, patient_id, name, simulated, is_scanned, *visit in rows:
+    for key, collection, patient_id, name, simulated, version, is_scanned, *visit in rows:
         if key not in patients:
             scans = _scans(connection, key) if is_scanned else []
-            patients[key] = Patient(collection, patient_id, name, bool(simulated), [], key, scans)
+            patients[key] = Patient(
+                collection, patient_id, name, bool(simulated), [], key, scans, version
+            )
         date, time, setting, died, entries, follow_up, visit_key = visit
         outcome = tuple(json.loads(follow_up) or ()) or None
         patients[key].visits.append(
@@ -146,8 +167,9 @@ def _is_redated(visit: Visit, new: Patient, source: str) -> bool:
 def _write(connection: sqlite3.Connection, patient: Patient) -> int:
     """Store a patient with all their visits, and no others."""
     (key,) = connection.execute(
-        "INSERT INTO patients VALUES (?, ?, ?, ?, ?, NULL) ON CONFLICT (key) DO UPDATE"
-        " SET patient_id = excluded.patient_id, name = excluded.name RETURNING key",
+        "INSERT INTO patients VALUES (?, ?, ?, ?, ?, NULL, 1) ON CONFLICT (key) DO UPDATE"
+        " SET version = version + 1, patient_id = excluded.patient_id,"
+        " name = excluded.name RETURNING key",
         [patient.key, patient.collection, patient.patient_id, patient.name, patient.simulated],
     ).fetchone()
     connection.execute("DELETE FROM visits WHERE patient = ?", [key])

@@ -122,6 +122,7 @@ class Patient:
     visits: list[Visit] = field(default_factory=list)
     key: int | None = None
     scans: list[StoredScan] = field(default_factory=list)
+    version: int = 0  # rises with each change, so that an edit of an older state is noticed
 
     def scan_at(self, visit: Visit) -> StoredScan | None:
         """The nearest scan with volumes. An undated visit has one only if it is the sole visit."""

@@ -24,7 +24,7 @@ class Scans:
     def add(self, patient: int, scan: Scan) -> int:
         found = Findings(kind=scan.kind, notes=list(scan.notes), is_oriented=scan.is_oriented)
         original = scan.volume.to_nifti()
-        with self._database.writing() as connection:
+        with self._database.writing("attached a scan", patient) as connection:
             (key,) = connection.execute(
                 "INSERT INTO scans VALUES (NULL, ?, ?, FALSE, ?) RETURNING key",
                 [patient, scan.date, found.model_dump_json()],
@@ -58,4 +58,6 @@ class Scans:
 
     def delete(self, key: int) -> None:
         with self._database.writing() as connection:
-            connection.execute("DELETE FROM scans WHERE key = ?", [key])
+            query = "DELETE FROM scans WHERE key = ? RETURNING patient"
+            for (patient,) in connection.execute(query, [key]).fetchall():
+                self._database.note(connection, "deleted a scan", patient)

@@ -11,7 +11,10 @@ from contextlib import contextmanager
 import psutil
 from playwright.sync_api import expect, sync_playwright
 
-PAGES = ("Patients", "Patient", "Modalities", "Explanations", "Imaging", "Data", "Study", "Models")
+PAGES = (
+    *("Patients", "Patient", "Decisions", "Modalities", "Explanations", "Imaging"),
+    *("Data", "Models", "Study", "Administration"),
+)
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 expect.set_options(timeout=40_000)
 

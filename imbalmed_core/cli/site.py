@@ -1,0 +1,75 @@
+"""Commands that run and look after a site's workspace."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+import typer
+
+from imbalmed_core.cli import console
+from imbalmed_core.cli.options import Out
+from imbalmed_core.errors import InputError
+from imbalmed_core.files import dashboard_folder, home_folder, write_file
+
+
+def serve(
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 8501,
+    address: Annotated[str, typer.Option(help="Any but loopback needs a login.")] = "127.0.0.1",
+) -> None:
+    """Open the dashboard; by default on this machine only."""
+    from imbalmed_core.services import access
+
+    options, auth = (
+        [f"--server.port={port}", f"--server.address={address}"],
+        access.secrets().get("auth"),
+    )
+    if auth or not access.is_loopback(address):
+        from imbalmed_core.services.workspace import Workspace
+
+        if not (auth and "administrator" in Workspace().site.users().values()):
+            raise InputError(f"{access.how_to_set_up()} The workspace's folder is {home_folder()}.")
+        (home_folder() / "secrets.toml").chmod(0o600)
+        options.append(f"--server.allowedHosts={urlsplit(auth['redirect_uri']).hostname}")
+
+    from streamlit.web import cli
+
+    cli.main(["run", str(dashboard_folder() / "app.py"), *options])
+
+
+def user(
+    email: Annotated[str | None, typer.Argument(help="Without it, list the users.")] = None,
+    role: Literal["clinician", "administrator", "none"] = "clinician",
+) -> None:
+    """Allow someone to log in, change their role, or take their access away."""
+    from imbalmed_core.services.workspace import Workspace
+
+    site = Workspace().site
+    if email:
+        site.set_role(email, None if role == "none" else role)
+    console.show(*(f"{name}: {own}" for name, own in site.users().items()))
+
+
+def audit(out: Out) -> None:
+    """Write who viewed, changed, exported and deleted what, as CSV."""
+    from imbalmed_core.services.exports import csv_bytes
+    from imbalmed_core.services.workspace import Workspace
+
+    write_file(out, csv_bytes(Workspace().site.audit_trail()))
+    console.show(f"Wrote {out}.")
+
+
+def backup(file: Annotated[Path, typer.Argument(help="The zip to write.")]) -> None:
+    """Copy the whole workspace into one file. The dashboard may be running."""
+    from imbalmed_core.workspace.backup import back_up
+    from imbalmed_core.workspace.database import Database
+
+    back_up(Database(), file)
+    console.show(f"Wrote {file}. It holds patients' data, and is not encrypted.")
+
+
+def restore(file: Annotated[Path, typer.Argument(help="A backup.")]) -> None:
+    """Replace the workspace with a backup. What it held is backed up first."""
+    from imbalmed_core.workspace import backup
+
+    kept = backup.restore(home_folder(), file)
+    console.show(f"Restored {file}." + f" The workspace as it was is in {kept}." * bool(kept))

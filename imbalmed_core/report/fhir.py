@@ -1,0 +1,59 @@
+"""A patient's assessment as a FHIR R4 RiskAssessment."""
+
+import json
+from typing import Any
+
+import pandas as pd
+
+from imbalmed_core import phrases
+from imbalmed_core.explain.assessment import Assessment
+from imbalmed_core.risk.model import RiskModel
+
+_TEST_DATA = {"system": "http://terminology.hl7.org/CodeSystem/v3-ActReason", "code": "HTEST"}
+
+
+def risk_assessment(model: RiskModel, assessment: Assessment) -> bytes:
+    """FHIR gives probabilities in percent. Without a risk, a note says why."""
+    # This resource is the same in R4 and in R4B, which is the one that the library has.
+    from fhir.resources.R4B.riskassessment import RiskAssessment
+
+    outcome = phrases.OUTCOME_LABELS[model.trained.spec.outcome.cause]
+    notes = phrases.RESEARCH_USE, phrases.SIMULATED * assessment.simulated, assessment.notes
+    resource = _filled(
+        resourceType="RiskAssessment",
+        meta={"security": [_TEST_DATA]} if assessment.simulated else None,
+        status="final" if assessment.risks else "cancelled",
+        method={"text": f"IMBALMED model {model.id}: {model.trained.title}"},
+        subject=_filled(
+            type="Patient", identifier={"value": assessment.patient_id}, display=assessment.name
+        ),
+        occurrenceDateTime=assessment.date,
+        basis=[
+            {"display": f"{each.variable.label}: {each.text}"}
+            for modality in assessment.modalities
+            for each in modality.findings
+            if each.is_used
+        ],
+        prediction=[
+            _filled(
+                outcome={"text": f"{outcome[0].upper()}{outcome[1:]} within {months} months"},
+                probabilityDecimal=round(100 * risk.value, 2),
+                whenPeriod=_period(assessment.date, months),
+                rationale=f"90% interval: {risk.low:.1%} to {risk.high:.1%}",
+            )
+            for months, risk in assessment.risks.items()
+        ],
+        note=[{"text": text} for text in notes if text],
+    )
+    RiskAssessment.model_validate(resource)
+    return json.dumps(resource, ensure_ascii=False, indent=1).encode()
+
+
+def _filled(**elements: Any) -> dict[str, Any]:
+    """FHIR allows no empty element."""
+    return {name: value for name, value in elements.items() if value not in (None, "", [])}
+
+
+def _period(start: str, months: int) -> dict[str, str] | None:
+    end = pd.Timestamp(start) + pd.DateOffset(months=months)
+    return {"start": start, "end": end.date().isoformat()} if start else None

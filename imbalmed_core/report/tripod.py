@@ -1,0 +1,87 @@
+"""A model's card under the items of TRIPOD+AI (Collins et al. 2024)."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from imbalmed_core.document import Document, Exhibit
+from imbalmed_core.phrases import listed
+from imbalmed_core.risk import description
+from imbalmed_core.risk.model import RiskModel
+
+_UNKNOWN = "Not known to the software; for the site to state."
+_MOST_NAMED = 40
+
+
+def _items(model: RiskModel, validated_on: str) -> dict[str, str]:
+    about, trained = description.about(model), model.trained
+    people = about.get("Trained on") or about.get("Recalibrated on", _UNKNOWN)
+    labels = listed((each.label for each in model.variables.values()), _MOST_NAMED)
+    return {
+        "1, 2 Title and summary": f"{trained.title}. Outcome: {about['Outcome']}.",
+        "3, 4 Context and objective": "To support, not replace, a clinician's judgement. Use in: "
+        f"{about['Use in']}. This card reports "
+        f"development{' and evaluation' * bool(validated_on)}.",
+        "5 Data": " ".join(filter(None, map(about.get, ("Data", "Source")))) or _UNKNOWN,
+        "6 Participants": about.get("Population", _UNKNOWN)
+        + " Risks are for people without dementia at baseline.",
+        "7 Data preparation": "Units were converted, and impossible values refused or left out. "
+        "Skewed inputs were transformed (Yeo-Johnson) and standardised inside each training fold.",
+        "8 Outcome": f"{about['Outcome']}. {about.get('Deaths', '')}. Blinding: {_UNKNOWN.lower()}",
+        "9 Predictors": f"{labels}.",
+        "10 Sample size": f"All eligible people were used. {people}. A horizon with fewer than "
+        f"ten events gets no risk.",
+        "11 Missing data": "Nobody is dropped for a gap. A risk is averaged over the values that "
+        "the missing inputs are likely to have, by a multivariate normal distribution fitted with "
+        "EM.",
+        "12 Analytical methods": "IMBALMED's experts for each modality and a penalised "
+        "discrete-time hazard "
+        f"model, fused and calibrated on held-out people. {about.get('Experts', '')} "
+        f"{description.METHOD}",
+        "13 Class imbalance": "The experts train on undersampled classes. The fused score is then "
+        "calibrated on everyone, so the risks keep the cohort's own level.",
+        "14 Fairness": "No fairness constraint is applied. A validation reports by sex, age, "
+        "education, diagnosis and APOE.",
+        "15 Model output": "Probabilities with 90% intervals. The site chooses any threshold.",
+        "16 Training versus evaluation": f"Evaluated on {validated_on}; see below how its "
+        f"patients differ."
+        if validated_on
+        else "No evaluation on other data is part of this card.",
+        "17 to 19 Ethics, open science, patient involvement": _UNKNOWN,
+        "20, 21 Participants and events": f"{people}. The tables below give the events.",
+        "22 Model specification": f"The model file holds every parameter as JSON. "
+        f"{about['Version']}.",
+        "23 Performance": "See the tables below.",
+        "24 Model updating": about.get("Based on", "None."),
+        "25, 26 Interpretation and limits": f"{description.caution(model)} Contributions are "
+        f"associations, not "
+        "causes. Intervals cover the uncertainty of estimation, not that of moving to another "
+        "population.".strip(),
+        "27 Usability": "Any subset of the inputs may be given. An impossible value, another "
+        "setting, or a patient far outside the training data gives a reason in place of a risk.",
+    }
+
+
+def tripod_card(
+    model: RiskModel, validated_on: str = "", validation: Sequence[Exhibit] = ()
+) -> Document:
+    items = pd.DataFrame(_items(model, validated_on).items(), columns=["Item", "This model"])
+    exhibits = [*validation, Exhibit("TRIPOD+AI items", table=items, text_columns=2)]
+    if facts := model.facts:
+        tables = {
+            f"risk, {description.group_label(g).lower()}": description.risk_table(facts, g)
+            for g in description.risk_groups(facts)
+        }
+        tables["by what is known"] = description.combination_table(facts)
+        tables["diagnosis"] = description.diagnosis_table(facts)
+        exhibits += [
+            Exhibit(f"Cross-validation: {name}", table=own)
+            for name, own in tables.items()
+            if not own.empty
+        ]
+    return Document(
+        f"Model card: {model.trained.title}",
+        description.about(model),
+        model.trained.simulated,
+        exhibits,
+    )

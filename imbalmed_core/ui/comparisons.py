@@ -1,0 +1,95 @@
+"""A patient's visits over time, and two patients side by side."""
+
+import pandas as pd
+import streamlit as st
+
+from imbalmed_core.figures import decisions as figures
+from imbalmed_core.phrases import DIAGNOSIS_LABELS, percent
+from imbalmed_core.services.workspace import assess, visits_for
+from imbalmed_core.ui import patient as widgets
+from imbalmed_core.ui.session import Session
+from imbalmed_core.ui.text import chart, table
+from imbalmed_core.workspace.records import Patient
+
+
+def over_time(session: Session, patient: Patient) -> None:
+    model, history = session.model, patient.history
+    if len(history) < 2:
+        st.info(
+            "This patient has one visit. Add another on the Data page.", icon=":material/timeline:"
+        )
+        return
+    cohort = visits_for(model, [(patient, visit) for visit in history])
+    predictions, horizons = model.predict_visits(cohort), model.trained.horizons
+    is_dated = all(visit.date for visit in history)
+    visits = [each.date if is_dated else f"Visit {n}" for n, each in enumerate(history, 1)]
+    scores = [
+        v
+        for name, v in model.variables.items()
+        if not (v.levels or v.fixed or name == "AGE") and cohort.values[name].count()
+    ]
+    risks, results = st.columns(2, gap="large")
+    if horizons:
+        with risks:
+            name = f"risk_{widgets.horizon_choice(horizons, horizons[-1], 'visits horizon')}"
+            band = predictions[[f"{name}_low", f"{name}_high"]]
+            chart(
+                figures.by_visit(visits, predictions[name], "Risk from that visit on", band),
+                "The risk at each visit",
+            )
+    if scores:
+        with results:
+            score = st.selectbox(
+                "Result", scores, format_func=lambda each: each.label, label_visibility="collapsed"
+            )
+            chart(
+                figures.by_visit(visits, cohort.values[score.name], score.label_with_unit),
+                "A result at each visit",
+            )
+    rows = {"Diagnosis": [DIAGNOSIS_LABELS.get(each, "–") for each in cohort.visits["diagnosis"]]}
+    for horizon in horizons:
+        rows[f"Risk within {horizon} months"] = [
+            percent(r) if pd.notna(r) else "–" for r in predictions[f"risk_{horizon}"]
+        ]
+    for each in scores:
+        rows[each.label] = [
+            each.text(value) if pd.notna(value) else "–" for value in cohort.values[each.name]
+        ]
+    table(
+        pd.DataFrame([[label, *cells] for label, cells in rows.items()], columns=["Visit", *visits])
+    )
+    st.caption(
+        "Each risk uses that visit's results alone, so it can also move because a test was left "
+        "out."
+    )
+
+
+def two_patients(session: Session, patient: Patient) -> None:
+    workspace, first = session.workspace, session.assessment(patient)
+    with st.container(horizontal=True):
+        search = st.text_input("Find the other patient", placeholder="Name or ID", width=260)
+        found = {
+            key: label
+            for key, label in workspace.patients.matching(search).items()
+            if key != patient.key
+        }
+        key = st.selectbox(
+            "Compare with", list(found), None, found.__getitem__, placeholder="Choose", width=340
+        )
+    if key is None or (other := workspace.patients.get(key)) is None:
+        return
+    session.note_view("a comparison", key)
+    second, names = (
+        assess(session.model, other, other.history[-1]),
+        (widgets.called(patient), widgets.called(other)),
+    )
+    widgets.side_by_side(first, second, names)
+    rows = [["About", *(", ".join(each.details) for each in (first, second))]]
+    for ours, theirs in zip(first.modalities, second.modalities, strict=True):
+        pairs = zip(ours.findings, theirs.findings, strict=True)
+        rows += [
+            [a.variable.label, a.text, b.text]
+            for a, b in pairs
+            if (a.value, b.value) != (None, None)
+        ]
+    table(pd.DataFrame(rows, columns=["Input", *names]))
