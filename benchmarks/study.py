@@ -5,6 +5,7 @@ import tempfile
 import time
 import warnings
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -75,13 +76,15 @@ def rvfl_grid():
         rng.integers(2, size=1340),
         rng.normal(size=(300, 130)),
     )
+
+    def refit(network):
+        return network.fit(x, y).predict_proba(new)
+
     for size in (128, 1024):
         network = RVFLClassifier(size, random_state=0).fit(x, y)
-        _, path = timed(lambda network=network: network.proba_path(x, y, new, penalties))
+        path = min(timed(partial(network.proba_path, x, y, new, penalties))[1] for _ in range(3))
         refits = [clone(network).set_params(regularisation=each) for each in penalties]
-        _, loop = timed(
-            lambda refits=refits: [each.fit(x, y).predict_proba(new) for each in refits]
-        )
+        loop = sum(min(timed(partial(refit, each))[1] for _ in range(3)) for each in refits)
         print(f"RVFL grid, {size} units: {path:.3f} s; refitting {loop:.2f} s ({loop / path:.1f}×)")
 
 

@@ -10,6 +10,7 @@ from imbalmed_core.ui.jobs import follow
 from imbalmed_core.ui.scan_findings import scan_change, scan_choice, scan_findings
 from imbalmed_core.ui.scan_upload import scan_upload
 from imbalmed_core.ui.session import Session, remembered
+from imbalmed_core.ui.staging import staging
 from imbalmed_core.ui.text import plain
 from imbalmed_core.ui.viewer import packed, viewer
 
@@ -54,6 +55,7 @@ if remarks := ["Quality control passed."] * scan.has_passed + own.notes:
     st.caption(plain(" ".join(remarks)))
 scan_findings(session, patient, scan)
 scan_change(session, patient, scan)
+staging(session, patient, scan)
 
 with st.expander("Attach another scan"):
     scan_upload(session)

@@ -11,6 +11,7 @@ from imbalmed_core.ui.model_facts import model_facts
 from imbalmed_core.ui.model_training import model_training
 from imbalmed_core.ui.model_validation import model_validation
 from imbalmed_core.ui.session import Session, announce
+from imbalmed_core.ui.staging import staging_import
 from imbalmed_core.ui.text import plain, showing_errors
 from imbalmed_core.workspace.models import bundled
 
@@ -63,6 +64,7 @@ with everything:
             uploads.clear_uploaders()
             announce("The model is imported, and in use.")
             st.rerun()
+    staging_import(session)
 
 with training:
     model_training(session)

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from imbalmed_core.services.staging import MODEL, STAGE_SCORES
 from imbalmed_core.services.studies import REPORT, SCORES, Studies, document_of
 from imbalmed_core.study.record import PRESET_TITLES, Results
 from imbalmed_core.ui.document import show_document
@@ -9,6 +10,13 @@ from imbalmed_core.ui.jobs import follow
 from imbalmed_core.ui.session import Session, remembered
 from imbalmed_core.ui.study_setup import study_setup
 from imbalmed_core.ui.text import plain
+
+DOWNLOADS = {
+    "Report as PDF": REPORT,
+    "Scores as CSV": SCORES,
+    "Staging model": MODEL,
+    "Each person's stage score": STAGE_SCORES,
+}
 
 session = Session(for_administrators=True)
 studies = Studies(session.workspace.folder)
@@ -38,10 +46,12 @@ with results:
     job = studies.job(folder)
     is_finished = (folder / REPORT).exists() and not job.is_running
     with st.container(horizontal=True):
-        for label, name in (("Report as PDF", REPORT), ("Scores as CSV", SCORES)) * is_finished:
+        for label, name in DOWNLOADS.items():
+            if not (is_finished and (folder / name).exists()):
+                continue
             st.download_button(
                 label,
-                (folder / name).read_bytes,
+                session.audited(f"exported {name} of a study", (folder / name).read_bytes),
                 name,
                 icon=":material/download:",
                 on_click="ignore",

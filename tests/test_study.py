@@ -80,7 +80,7 @@ def test_the_command_writes_scores_tables_and_a_pdf_and_names_what_it_skipped(im
     (tmp_path / "second.toml").write_text(CLINIC_SPEC.replace('"marker", ', ""))
     line = "study clinic.csv --spec spec.toml --preset xgboost-shap --quick --out out"
     printed = imbalmed(f"{line} --second second.csv --second-spec second.toml")
-    assert "Skipped tasks" in printed
+    assert "Skipped" in printed
     scores = pd.read_csv("out/scores.csv")
     assert list(scores) == ["task", "method", "repeat", "fold", "metric", "value"]
     aucs = scores.query("metric == 'auc' and method.str.contains('top ten|Risk')").groupby(

@@ -1,5 +1,6 @@
-"""The command that reruns a paper's comparison."""
+"""The commands that rerun a paper's comparison, and use a staging model from one."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,14 +9,20 @@ import typer
 from imbalmed_core.cli import console
 from imbalmed_core.cli.options import (
     Files,
+    Out,
     Scheduler,
     Seed,
     SkipBadCells,
     SpecFile,
     WorkerCount,
+    protect,
     read_files,
 )
+from imbalmed_core.errors import InputError
+from imbalmed_core.files import read_file, write_file
 from imbalmed_core.phrases import duration
+
+Resnet = Annotated[str | None, typer.Option(help="A ResNet's name on the hub, or its folder.")]
 
 
 def study(
@@ -40,28 +47,81 @@ def study(
         list[Path] | None, typer.Option(help="A second cohort to validate on.")
     ] = None,
     second_spec: SpecFile = None,
+    resnet: Resnet = None,
+    show_leak: Annotated[
+        bool, typer.Option("--show-leak", help="Also score early-late fusion as its paper imputes.")
+    ] = False,
     skip_bad_cells: SkipBadCells = False,
     seed: Seed = 0,
     workers: WorkerCount = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Rerun a paper's protocol on a cohort, beside the clinical model. A rerun resumes."""
-    cohort = read_files(files, spec, None, skip_bad_cells)
-    other = read_files(second, second_spec, None, skip_bad_cells) if second else None
-
     import joblib
 
     from imbalmed_core.jobs.parallel import Workers
-    from imbalmed_core.services.studies import run_study
     from imbalmed_core.study.record import Settings
-    from imbalmed_core.study.runner import Study
 
-    settings = Settings(preset=preset, quick=quick, seed=seed, label=label, only=tuple(task or ()))
-    planned = Study(cohort, settings, other)
-    console.show(
-        f"This takes about {duration(planned.expected_seconds(workers or joblib.cpu_count()))}."
+    settings = Settings(
+        preset=preset,
+        quick=quick,
+        seed=seed,
+        label=label,
+        only=tuple(task or ()),
+        shows_leak=show_leak,
+    )
+    settings = settings.model_copy(update={"resnet": resnet or settings.resnet})
+    cores = workers or joblib.cpu_count()
+    if preset == "early-late-fusion":
+        from imbalmed_core.services import staging
+        from imbalmed_core.staging import require_extra
+        from imbalmed_core.staging.table import ScanTable
+
+        require_extra()
+        if len(files) > 1:
+            raise InputError(
+                "Early-late fusion takes one table, which lists the scans. Give that alone."
+            )
+        table = ScanTable.of(files[0], spec)
+        run, seconds = (
+            partial(staging.run_staging, table, settings),
+            staging.expected_seconds(table, settings, cores),
+        )
+    else:
+        cohort = read_files(files, spec, None, skip_bad_cells)
+        other = read_files(second, second_spec, None, skip_bad_cells) if second else None
+
+        from imbalmed_core.services.studies import run_study
+        from imbalmed_core.study.runner import Study
+
+        planned = Study(cohort, settings, other)
+        run, seconds = partial(run_study, planned), planned.expected_seconds(cores)
+    console.show(f"This takes about {duration(seconds)}.")
+    with console.progress_bar() as progress:
+        document = run(out, Workers(workers, scheduler), progress)
+    console.show_document(document, ("Overview", "Skipped", "Failures"))
+    console.show(f"Wrote {out}.")
+
+
+def stage(
+    model: Annotated[Path, typer.Argument(help="The model of an early-late-fusion study.")],
+    table: Annotated[Path, typer.Argument(help="A table of each person's scans.")],
+    out: Out,
+    resnet: Resnet = None,
+) -> None:
+    """Score each person's scans with a staging model."""
+    from imbalmed_core.services import exports, staging
+    from imbalmed_core.staging.model import MAX_BYTES, StagingModel
+    from imbalmed_core.staging.table import ScanTable
+
+    protect([model, table], out)
+    fitted = StagingModel(read_file(model, MAX_BYTES))
+    people = ScanTable.of(
+        table, columns={name: list(own) for name, own in fitted.about.typical.items()}
     )
     with console.progress_bar() as progress:
-        document = run_study(planned, out, Workers(workers, scheduler), progress)
-    console.show_document(document, ("Overview", "Skipped tasks", "Failures"))
+        staged = staging.stage_table(
+            fitted, people, out.with_name(f"{out.stem}_maps"), resnet, progress
+        )
+    write_file(out, exports.csv_bytes(staged))
     console.show(f"Wrote {out}.")

@@ -154,3 +154,17 @@ def shap_dependence(points: dict[str, pd.DataFrame]) -> Figure:
         axes.locator_params(nbins=3)
     figure.supylabel("SHAP value (log-odds)", fontsize=8)
     return figure
+
+
+@as_svg
+def learning_curves(accuracy: pd.Series) -> Figure:
+    """By method and step: the network's epochs, or a forest's trees."""
+    figure = canvas(2.2)
+    network, forests = figure.subplots(1, 2, sharey=True)
+    for method, own in accuracy.groupby(level=0, sort=False):
+        (network if method == "CNN" else forests).plot(own.droplevel(0), label=method)
+    for axes, steps in ((network, "Epochs"), (forests, "Trees")):
+        axes.set(xlabel=steps, ylabel="Accuracy" * (axes is network), ylim=(0, 1.02))
+        axes.grid(axis="y")
+        axes.legend(loc="lower right")
+    return figure

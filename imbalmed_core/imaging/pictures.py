@@ -62,6 +62,11 @@ def segmented(aligned: Volume, labels: Volume, *, tissues: bool = False) -> Pict
     return Picture(aligned.voxels, labels.voxels, colours, legend)
 
 
+def evidence(under: Volume, signed: Volume) -> Picture:
+    scaled = signed.holding(np.exp(signed.voxels / max(np.abs(signed.voxels).max(), 1e-12)))
+    return ratios(under, scaled, np.exp(0.6), ("Speaks for the mildest stage", "For a later one"))
+
+
 def ratios(under: Volume, ratio: Volume, reach: float, words: tuple[str, str]) -> Picture:
     """Blue below 1 and red above, in full colour at `reach` times; `words` name the two."""
     level = np.log(ratio.on(under).voxels.clip(1e-3)) / np.log(reach)

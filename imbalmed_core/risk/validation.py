@@ -122,7 +122,11 @@ def performance(site: Site, threshold: float) -> pd.DataFrame:
     for group, rows in _subgroups(site.cohort):
         own = site.cohort.take(rows)
         for horizon, risks in site.risks[rows].items():
-            place: dict[str, object] = {"group": group, "horizon": horizon, "people": own.people.max() + 1}
+            place: dict[str, object] = {
+                "group": group,
+                "horizon": horizon,
+                "people": own.people.max() + 1,
+            }
             place["events"] = people_with_event(own, horizon)
             if not _can_judge(own, horizon):
                 lines.append(place | {"metric": "auc"})

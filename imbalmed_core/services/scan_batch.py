@@ -47,34 +47,33 @@ class Batch:
         """The records of `given`. A scan that cannot be read fails alone, unless all do."""
         load_atlas(self.atlas)
         items = self._items(given)
-        records = {item: own for item in items if (own := self._finished(item))}
-        refused: list[Exception] = []
+        records: dict[Item, Record] = {}
         for is_registered_to_mri in (False, True):
-            tasks = {
-                item: partial(
-                    _measure,
-                    item,
-                    self._kind(item),
-                    self._mri_of(item, records),
-                    self.atlas,
-                    progress if len(items) == 1 and not workers.scheduler else silent,
-                )
-                for item in items
-                if item not in records and bool(item.mri) == is_registered_to_mri
-            }
-            progress(len(records) / len(items), "Measuring")
-            for item, result in workers.run(tasks, _GIGABYTES_PER_SCAN):
-                if isinstance(result, Exception):
-                    refused.append(result)
-                    records[item] = _unread(item, result)
-                else:
-                    records[item] = self._save(item, *result)
-                progress(len(records) / len(items), "Measuring")
-        if len(refused) == len(items):
-            raise refused[0]
+            own = [item for item in items if bool(item.mri) == is_registered_to_mri]
+            # From here on, a scan's `mri` is the folder of that scan's maps.
+            folders = {item.path: self.folder_of(item.name) for item in items}
+            paired = [replace(item, mri=item.mri and folders[item.mri]) for item in own]
+            records |= dict(zip(own, self.measure(paired, workers, progress), strict=True))
         in_order = [records[item] for item in items]
+        if not any(record.fingerprint for record in in_order):
+            raise InputError(in_order[0].findings.failure)
         self._write_tables(in_order)
         return in_order
+
+    def measure(self, items: list[Item], workers: Workers, progress: Progress) -> list[Record]:
+        """Each item's `mri` is a folder of maps."""
+        records = {item: own for item in items if (own := self._finished(item))}
+        detail = progress if len(items) == 1 and not workers.scheduler else silent
+        tasks = {
+            item: partial(_measure, item, self._kind(item), self.atlas, detail)
+            for item in items
+            if item not in records
+        }
+        for item, result in workers.run(tasks, _GIGABYTES_PER_SCAN):
+            is_error = isinstance(result, Exception)
+            records[item] = _unread(item, result) if is_error else self._save(item, *result)
+            progress(len(records) / len(items), f"Measured {len(records)} of {len(items)} scans")
+        return [records[item] for item in items]
 
     def _items(self, given: Sequence[Path]) -> list[Item]:
         found = find_scans([*filter(None, [self.mri]), *given])
@@ -103,19 +102,6 @@ class Batch:
     def _finished(self, item: Item) -> Record | None:
         record = _read(self.folder_of(item.name) / _RECORD)
         return record if record and record.fingerprint == self._fingerprint(item) else None
-
-    def _mri_of(self, item: Item, records: dict[Item, Record]) -> Measured | None:
-        for other, record in records.items() if item.mri else ():
-            if (
-                other.path == item.mri
-                and record.findings.kind == "T1"
-                and not record.findings.failure
-            ):
-                files = self.folder_of(other.name).glob("*.nii.gz")
-                return Measured(
-                    record.findings, {p.name.split(".")[0]: p.read_bytes() for p in files}
-                )
-        return None
 
     def _save(self, item: Item, date: str, measured: Measured) -> Record:
         folder = self.folder_of(item.name)
@@ -149,15 +135,21 @@ class Batch:
                 write_file(self.out / name, csv_bytes(pd.DataFrame(rows)))
 
 
-def _measure(
-    item: Item, kind: Kind | None, mri: Measured | None, atlas: str, progress: Progress
-) -> tuple[str, Measured]:
+def _measured_mri(folder: Path | None) -> Measured | None:
+    record = _read(folder / _RECORD) if folder else None
+    if not (folder and record) or record.findings.kind != "T1" or record.findings.failure:
+        return None
+    maps = {path.name.split(".")[0]: path.read_bytes() for path in folder.glob("*.nii.gz")}
+    return Measured(record.findings, maps)
+
+
+def _measure(item: Item, kind: Kind | None, atlas: str, progress: Progress) -> tuple[str, Measured]:
     from imbalmed_core.imaging.reading import read_scan
 
     scan = read_scan(item.path, kind, item.name)
     from imbalmed_core.imaging.pipeline import measure  # Slow, so only once the file is good.
 
-    return scan.date, measure(scan, mri, atlas, progress)
+    return scan.date, measure(scan, _measured_mri(item.mri), atlas, progress)
 
 
 def _read(path: Path) -> Record | None:

@@ -13,16 +13,17 @@ from imbalmed_core.jobs.background import Job
 from imbalmed_core.jobs.parallel import Workers
 from imbalmed_core.jobs.progress import Progress
 from imbalmed_core.services import exports
-from imbalmed_core.study.record import PRESET_TITLES, Record, Results
+from imbalmed_core.study.record import PRESET_TITLES, RECORD, Record, Results, Settings
 
 if TYPE_CHECKING:
+    from imbalmed_core.staging.table import ScanTable
     from imbalmed_core.study.runner import Study
 
 SCORES, REPORT = "scores.csv", "report.pdf"
 
 
 def document_of(results: Results) -> Document:
-    from imbalmed_core.services.exhibits import balancing, common, features, networks
+    from imbalmed_core.services.exhibits import balancing, common, features, networks, staging
 
     record, settings = results.record, results.record.settings
     exhibits: dict[str, Callable[[Results], Iterator[Exhibit]]] = {
@@ -30,6 +31,7 @@ def document_of(results: Results) -> Document:
         "rvfl": networks.exhibits,
         "omics-svm": features.omics_exhibits,
         "xgboost-shap": features.xgboost_exhibits,
+        "early-late-fusion": staging.exhibits,
     }
     label = {"converted": "dementia by the horizon", "visit": "the diagnosis at that visit"}
     about = {
@@ -50,7 +52,10 @@ def document_of(results: Results) -> Document:
 
 
 def run_study(study: "Study", folder: Path, workers: Workers, progress: Progress) -> Document:
-    results = study.run(folder, workers, progress)
+    return write_results(study.run(folder, workers, progress), folder, progress)
+
+
+def write_results(results: Results, folder: Path, progress: Progress) -> Document:
     progress(1, "Drawing the figures")
     write_file(folder / SCORES, exports.csv_bytes(results.scores))
     document = document_of(results)
@@ -73,11 +78,24 @@ class Studies:
         return Job(folder / "job.json")
 
     def start(self, study: "Study") -> Path:
-        identity = study.record.model_dump_json(exclude={"started", "source"})
-        folder = self._home / hashlib.sha256(identity.encode()).hexdigest()[:16]
+        folder = self._folder_for(study.record.model_dump_json(exclude={"started", "source"}))
         study.claim(folder)
         self.job(folder).start(partial(run_study, study, folder, Workers()))
         return folder
+
+    def start_staging(self, table: "ScanTable", settings: Settings) -> Path:
+        """Its record only holds the place until the scans are measured."""
+        from imbalmed_core.services.staging import run_staging
+
+        folder = self._folder_for(table.paths.to_csv() + table.stages.to_csv() + repr(settings))
+        if not Record.of(folder):
+            record = Record(settings=settings, source=table.source, simulated=table.is_simulated)
+            write_file(folder / RECORD, record.model_dump_json().encode())
+        self.job(folder).start(partial(run_staging, table, settings, folder, Workers()))
+        return folder
+
+    def _folder_for(self, identity: str) -> Path:
+        return self._home / hashlib.sha256(identity.encode()).hexdigest()[:16]
 
     def delete(self, folder: Path) -> None:
         self.job(folder).cancel()

@@ -30,6 +30,7 @@ class Preset:
     seconds_per_fold: float  # on one core, for 1,000 rows of 40 inputs
     repeats: int = 1
     has_validation: bool = False
+    has_clinical: bool = True
 
 
 def _imbalmed(quick: bool) -> Preset:

@@ -1,12 +1,13 @@
 """What a study is asked to do, and what it leaves in its folder."""
 
+import datetime
 import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import pandas as pd
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 PresetName = Literal["imbalmed", "rvfl", "omics-svm", "xgboost-shap", "early-late-fusion"]
 PRESET_TITLES: dict[PresetName, str] = {
@@ -19,6 +20,7 @@ PRESET_TITLES: dict[PresetName, str] = {
 # How methods are named in the scores.
 CLINICAL, CHOSEN, BALANCED, UNBALANCED = "RiskModel", "IMBALMED", "IMBALMED ", "Unbalanced "
 SEPARATOR, WITHOUT, JOINED = " | ", "without ", "joined"
+FUSED, LEAKING = "Fused", "Fused, imputed by the label (a leak)"
 RECORD = "study.json"
 SCORE_COLUMNS = ["task", "method", "repeat", "fold", "metric", "value"]
 
@@ -29,6 +31,9 @@ class Settings(BaseModel, frozen=True):
     seed: int = 0
     label: Literal["converted", "visit"] = "converted"
     only: tuple[str, ...] = ()  # the names of tasks; all if empty
+    # For early-late fusion alone.
+    resnet: str = "microsoft/resnet-50"
+    shows_leak: bool = False
 
 
 class Record(BaseModel):
@@ -36,13 +41,13 @@ class Record(BaseModel):
     settings: Settings
     source: str
     simulated: bool
-    fingerprint: str  # of the data
-    versions: dict[str, str]
-    started: str
-    tasks: dict[str, dict[str, int]]  # the rows of each class
-    skipped: dict[str, str]  # and why
-    folds: int
-    repeats: int
+    fingerprint: str = ""  # of the data
+    versions: dict[str, str] = {}
+    started: str = Field(default_factory=lambda: datetime.date.today().isoformat())
+    tasks: dict[str, dict[str, int]] = {}  # the rows of each class
+    skipped: dict[str, str] = {}  # and why
+    folds: int = 0
+    repeats: int = 0
 
     @classmethod
     def of(cls, folder: Path) -> Self | None:

@@ -1,6 +1,5 @@
 """Running a preset: the same folds for every method, each fold saved as soon as it is done."""
 
-import datetime
 import hashlib
 import json
 import warnings
@@ -98,7 +97,6 @@ class Study:
             fingerprint=digest.hexdigest()[:16],
             versions={name: version(name) for name in _LIBRARIES}
             | {"xgboost": xgboost.__version__},
-            started=datetime.date.today().isoformat(),
             tasks={
                 task.name: {
                     name: int(np.sum(task.labels == k)) for k, name in enumerate(task.classes)
@@ -144,6 +142,7 @@ class Study:
 
     def claim(self, folder: Path) -> Record:
         earlier = Record.of(folder)
+        earlier = earlier if earlier and earlier.tasks else None  # It only held the place.
         if earlier and not earlier.is_same_study(self.record):
             raise InputError(
                 f"{folder} holds another study, or one of other data or software versions. Choose "
@@ -155,7 +154,7 @@ class Study:
     def run(self, folder: Path, workers: Workers, progress: Progress = silent) -> Results:
         """Folds that `folder` already holds are not run again."""
         record = self.claim(folder)
-        methods, work = (*self.preset.methods, Clinical()), {}
+        methods, work = (*self.preset.methods, *[Clinical()] * self.preset.has_clinical), {}
         for position, task in enumerate(self.tasks):
             for repeat, number, fold in self.folds(task):
                 place = {"task": task.name, "repeat": repeat, "fold": number}

@@ -1,11 +1,16 @@
 """Choosing a study, and starting it."""
 
+from pathlib import Path
+
 import joblib
 import streamlit as st
 
 from imbalmed_core.cohort.reading import read_cohort
 from imbalmed_core.phrases import duration, listed
+from imbalmed_core.services.staging import expected_seconds
 from imbalmed_core.services.studies import Studies
+from imbalmed_core.staging import require_extra
+from imbalmed_core.staging.table import ScanTable
 from imbalmed_core.study.record import PRESET_TITLES, Settings
 from imbalmed_core.ui import uploads
 from imbalmed_core.ui.intake import chosen_cohort
@@ -29,6 +34,9 @@ def study_setup(session: Session, studies: Studies) -> None:
         {"preset": preset, "quick": size == "Quick", "seed": seed, "label": label}
     )
     with showing_errors():
+        if preset == "early-late-fusion":
+            _staging_setup(studies, settings)
+            return
         cohort, upload = chosen_cohort(session, "Cohort", offers_simulated=True)
         if cohort is None:
             return
@@ -54,8 +62,28 @@ def study_setup(session: Session, studies: Studies) -> None:
             f"**Expected time:** about {duration(study.expected_seconds(joblib.cpu_count()))}."
         )
         if st.button("Run the study", type="primary"):
-            st.session_state["study"] = studies.start(study)
+            folder = studies.start(study)
             if upload:
                 upload.finish(session)
-            st.session_state["studies started"] = st.session_state.get("studies started", 0) + 1
-            st.rerun()
+            _show(folder)
+
+
+def _staging_setup(studies: Studies, settings: Settings) -> None:
+    require_extra()
+    path = st.text_input(
+        "The table of scans, as a path on the server",
+        help="Columns: patient_id, CDR, and the paths of the scans under mri, ct or pet.",
+    )
+    if path.strip():
+        table = ScanTable.of(Path(path.strip()))
+        st.markdown(f"{len(table.stages):,} people, with {listed(table.paths)}.")
+        seconds = expected_seconds(table, settings, joblib.cpu_count())
+        st.markdown(f"**Expected time:** about {duration(seconds)} without a GPU.")
+        if st.button("Run the study", type="primary"):
+            _show(studies.start_staging(table, settings))
+
+
+def _show(folder: Path) -> None:
+    st.session_state["study"] = folder
+    st.session_state["studies started"] = st.session_state.get("studies started", 0) + 1
+    st.rerun()

@@ -18,6 +18,7 @@ _MIGRATIONS = [
     [
         "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
         "CREATE TABLE models (id TEXT PRIMARY KEY, title TEXT NOT NULL, file BLOB NOT NULL)",
+        "CREATE TABLE staging (id TEXT PRIMARY KEY, title TEXT NOT NULL, file BLOB NOT NULL)",
         "CREATE TABLE collections (name TEXT PRIMARY KEY, description TEXT NOT NULL)",
         "CREATE TABLE specs (header TEXT PRIMARY KEY, toml TEXT NOT NULL)",
         # AUTOINCREMENT, so that a link to a deleted patient never opens another.

@@ -55,6 +55,26 @@ class Models:
             connection.execute("DELETE FROM models WHERE id = ?", [id])
             connection.execute("DELETE FROM settings WHERE name = 'model' AND value = ?", [id])
 
+    def staging_titles(self) -> dict[str, str]:
+        query = (
+            "SELECT id, title || ' (' || substr(id, 1, 6) || ')' FROM staging ORDER BY rowid DESC"
+        )
+        with self._database.reading() as connection:
+            return dict(connection.execute(query))
+
+    def staging_file(self, id: str) -> File:
+        with self._database.reading() as connection:
+            row = connection.execute("SELECT file FROM staging WHERE id = ?", [id]).fetchone()
+        return File("The stored staging model", row[0] if row else b"")
+
+    def add_staging(self, id: str, title: str, data: bytes) -> None:
+        with self._database.writing(f"added staging model {id}") as connection:
+            connection.execute("INSERT OR IGNORE INTO staging VALUES (?, ?, ?)", [id, title, data])
+
+    def delete_staging(self, id: str) -> None:
+        with self._database.writing(f"deleted staging model {id}") as connection:
+            connection.execute("DELETE FROM staging WHERE id = ?", [id])
+
     @property
     def chosen(self) -> str:
         return self._database.setting("model") or DEMO

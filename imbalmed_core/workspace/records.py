@@ -124,6 +124,12 @@ class Patient:
     scans: list[StoredScan] = field(default_factory=list)
     version: int = 0  # rises with each change, so that an edit of an older state is noticed
 
+    def visit_near(self, scan: StoredScan) -> Visit | None:
+        near = [
+            v for v in self.visits if v.date and abs(scan.months_after(v.date)) <= WINDOW_MONTHS
+        ]
+        return min(near, key=lambda visit: abs(scan.months_after(visit.date)), default=None)
+
     def scan_at(self, visit: Visit) -> StoredScan | None:
         """The nearest scan with volumes. An undated visit has one only if it is the sole visit."""
         if not (visit.date or (len(self.visits) == 1 and visit.time is None)):

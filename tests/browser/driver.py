@@ -28,12 +28,15 @@ def listening_on(process):
     raise TimeoutError("the server did not start")
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 @contextmanager
-def server(home, command=(sys.executable, "-m", "imbalmed_core", "serve", "--port")):
+def server(home, command=(sys.executable, "-m", "imbalmed_core", "serve", "--port"), port=None):
     """Yields the address and the process. `command` is completed by the port."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = port or free_port()
     environment = os.environ | {"IMBALMED_HOME": str(home), "STREAMLIT_SERVER_HEADLESS": "true"}
     process = psutil.Popen([*command, str(port)], env=environment, stdout=subprocess.DEVNULL)
     try:

@@ -28,7 +28,7 @@ def test_a_newcomer_browses_the_demo_and_nothing_leaves_the_machine(dashboard):
     report = pypdf.PdfReader(io.BytesIO(dashboard.download("PDF report"))).pages[0].extract_text()
     assert all(risk in report for risk in shown)
 
-    charts = {"Patient": 3, "Modalities": 4, "Explanations": 3, "Models": 1}
+    charts = {"Patient": 3, "Decisions": 1, "Modalities": 4, "Explanations": 3, "Models": 1}
     for title in PAGES:
         dashboard.go_to(title)
         dashboard.sees("Simulated data")

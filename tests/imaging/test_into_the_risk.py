@@ -132,6 +132,8 @@ def test_a_stored_scan_counts_at_a_near_visit_and_on_a_known_scale(
     without, assessed = (assess(demo, each, each.history[-1]) for each in (before, after))
     assert remark in scans.remarks(demo, after, after.scans[0])[0]
     assert (assessed.risks[36].value > without.risks[36].value + 0.05) == ("Inputs" in remark)
-    pdf = patient_report(demo, assessed, Extras(scans.summary(workspace, demo, after, after.history[-1])))
+    pdf = patient_report(
+        demo, assessed, Extras(scans.summary(workspace, demo, after, after.history[-1]))
+    )
     text = "".join(page.extract_text() for page in pypdf.PdfReader(io.BytesIO(pdf)).pages)
     assert ("Label map of 2020" in text) == (days == 30)

@@ -69,12 +69,15 @@ def overview(results: Results) -> Iterator[Exhibit]:
         )
     caption = (
         "Percent, as the mean ± SD over folds. The best of many methods is picked on the test "
-        "folds, which flatters it; the clinical model is not."
+        "folds, which flatters it."
     )
-    yield Exhibit("Overview", caption, pd.DataFrame(rows), text_columns=3)
+    table = pd.DataFrame(rows)
+    if CLINICAL not in set(results.scores["method"]):
+        table = table.iloc[:, :-1].rename(columns={"Best other method": "Best method"})
+    yield Exhibit("Overview", caption, table, text_columns=3)
     if skipped := results.record.skipped:
-        table = pd.DataFrame(skipped.items(), columns=["Task", "Why"])
-        yield Exhibit("Skipped tasks", table=table, text_columns=2)
+        table = pd.DataFrame(skipped.items(), columns=["What", "Why"])
+        yield Exhibit("Skipped", table=table, text_columns=2)
 
 
 def failures(results: Results) -> Iterator[Exhibit]:

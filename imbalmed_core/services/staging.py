@@ -1,0 +1,191 @@
+"""From a table of scans to a staging study and its model, and from a model to patients' stages."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from imbalmed_core.cohort.joining import WINDOW_MONTHS
+from imbalmed_core.document import Document
+from imbalmed_core.errors import InputError
+from imbalmed_core.files import File, write_file
+from imbalmed_core.imaging.image_files import read_image
+from imbalmed_core.imaging.inventory import Item
+from imbalmed_core.jobs.parallel import Workers
+from imbalmed_core.jobs.progress import Progress
+from imbalmed_core.services.exports import csv_bytes
+from imbalmed_core.services.scan_batch import Batch
+from imbalmed_core.services.studies import write_results
+from imbalmed_core.services.workspace import Workspace
+from imbalmed_core.staging import maps, require_extra
+from imbalmed_core.staging.model import SUFFIX, About, Staged, StagingModel, pack, stage_score
+from imbalmed_core.staging.table import ScanTable, map_at
+from imbalmed_core.study.record import Settings
+from imbalmed_core.workspace.records import Patient, StoredScan
+
+if TYPE_CHECKING:
+    from imbalmed_core.study.early_late import StagingStudy
+
+MODEL, STAGE_SCORES = f"model{SUFFIX}", "stage_scores.csv"
+
+
+def with_maps(
+    table: ScanTable, folder: Path, workers: Workers, progress: Progress
+) -> tuple[ScanTable, list[str]]:
+    """With each raw scan measured, and its path replaced by its map's; and why any has none."""
+    paths, failures = table.paths.copy(), []
+    for modality, own in table.paths.items():
+        items = {}
+        for number, (person, text) in enumerate(own[own != ""].items()):
+            if ready := map_at(Path(text), modality):
+                paths.loc[person, modality] = str(ready)
+                continue
+            mri = paths.loc[person, "MRI"] if modality != "MRI" and "MRI" in paths else ""
+            items[person] = Item(
+                Path(text), f"{number}-{Path(text).name}", Path(mri).parent if mri else None
+            )
+        batch = Batch(folder / modality, maps.KINDS[modality])
+        for person, record in zip(
+            items, batch.measure(list(items.values()), workers, progress), strict=True
+        ):
+            made = map_at(batch.folder_of(record.scan), modality)
+            paths.loc[person, modality] = "" if record.findings.failure else str(made)
+            failures += [f"{items[person].path.name}: {record.findings.failure}"] * bool(
+                record.findings.failure
+            )
+    return replace(table, paths=paths), failures
+
+
+def expected_seconds(table: ScanTable, settings: Settings, cores: int) -> float:
+    raw = sum(
+        p != "" and not map_at(Path(p), name) for name, own in table.paths.items() for p in own
+    )
+    passes = 4 * 12 if settings.quick else 10 * 30
+    return 20 + (22 * raw + 0.02 * passes * table.paths.size) / cores
+
+
+def run_staging(
+    table: ScanTable, settings: Settings, folder: Path, workers: Workers, progress: Progress
+) -> Document:
+    require_extra()
+    from imbalmed_core.staging.resnet import resnet_named
+    from imbalmed_core.staging.store import Store
+    from imbalmed_core.study.early_late import StagingStudy
+
+    resnet_named(settings.resnet)  # Before hours of measuring, should it be missing.
+    table, failures = with_maps(table, folder / "scans", workers, progress)
+    table = replace(table, stages=table.stages.where(table.paths.ne("").any(axis=1), ""))
+    study = StagingStudy.of(
+        table,
+        Store.of(folder / "cache", dict(table.paths.items()), settings.resnet, progress),
+        settings,
+    )
+    study.skipped |= dict(failure.split(": ", 1) for failure in failures)
+    if table.repeats:
+        study.skipped["Later rows of a person"] = f"{table.repeats}; one scan a person is used"
+    results = study.run(folder, workers, progress)
+    answers = results.tables.get("answers", pd.DataFrame({"method": []}))
+    answers = answers[answers["method"] == FUSED]
+    if len(answers):
+        if not (folder / MODEL).exists():
+            write_file(folder / MODEL, _final_model(study, answers, progress))
+        column = StagingModel(File(MODEL, (folder / MODEL).read_bytes())).column
+        scores = {
+            "patient_id": table.stages.index[answers["row"]],
+            column: stage_score(np.stack(answers["chances"])),
+        }
+        write_file(folder / STAGE_SCORES, csv_bytes(pd.DataFrame(scores)))
+    return write_results(results, folder, progress)
+
+
+def _final_model(study: "StagingStudy", answers: pd.DataFrame, progress: Progress) -> bytes:
+    """Trained on everyone."""
+    from imbalmed_core.staging.resnet import resnet_named
+
+    rows, store, settings = np.flatnonzero(study.labels >= 0), study.store, study.settings
+
+    def report(_: object, epoch: int) -> float:
+        progress((epoch + 1) / study.method.epochs, "Training the model on everyone")
+        return 0.0
+
+    fusion, _ = study.method.fit(rows, study.labels, settings.seed, report)
+    about = About.model_validate(
+        {
+            "title": f"Staging, trained on {study.table.source}",
+            "simulated": study.table.is_simulated,
+            "stages": study.classes,
+            "modalities": tuple(store.keys),
+            "typical": {
+                name: own.iloc[rows].mean().fillna(0).to_dict()
+                for name, own in study.table.tables.items()
+            },
+            "resnet": settings.resnet,
+            "resnet_fingerprint": resnet_named(settings.resnet).fingerprint,
+            "accuracy": np.mean(np.stack(answers["chances"]).argmax(axis=1) == answers["label"]),
+            "mean_features": {
+                n: np.nanmean(store.table(own, "features"), 0) for n, own in store.keys.items()
+            },
+            "forests": fusion.forests,
+        }
+    )
+    return pack(about, fusion.mean, fusion.network.weights)
+
+
+def _check_may_score(model: StagingModel, is_simulated: bool) -> None:
+    if model.about.simulated and not is_simulated:
+        raise InputError(
+            "This model was trained on simulated scans, so it stages simulated patients only."
+        )
+
+
+def stage_table(
+    model: StagingModel, table: ScanTable, folder: Path, resnet: str | None, progress: Progress
+) -> pd.DataFrame:
+    _check_may_score(model, table.is_simulated)
+    table, _ = with_maps(table, folder, Workers(), progress)
+    numbers = pd.concat([table.paths.iloc[:, :0], *table.tables.values()], axis=1)
+    rows: list[dict[str, object]] = []
+    for person, paths in table.paths.filter(model.about.modalities).iterrows():
+        progress(len(rows) / len(table.paths), "Staging")
+        given = {name: read_image(Path(path), path)[0] for name, path in paths.items() if path}
+        rows.append({"patient_id": person, "notes": "No usable scan."})
+        if given:
+            staged = model.stage(given, numbers.loc[person].dropna().to_dict(), resnet)
+            rows[-1] |= {
+                model.column: staged.score,
+                **{f"p_{n}": p for n, p in staged.chances.items()},
+            }
+            rows[-1]["notes"] = " ".join(
+                f"No {name}; the training mean stood in." for name in staged.absent
+            )
+    return pd.DataFrame(rows)
+
+
+def stage_patient(
+    workspace: Workspace, model: StagingModel, patient: Patient, scan: StoredScan
+) -> Staged:
+    """From this scan, and the nearest of each other kind within six months of it."""
+    _check_may_score(model, patient.simulated)
+    usable = [
+        s
+        for s in patient.scans
+        if s.has_passed
+        and s.findings.is_oriented
+        and abs(s.months_after(scan.date)) <= WINDOW_MONTHS
+    ]
+    given = {}
+    for modality, kind in maps.KINDS.items():
+        if own := [each for each in usable if each.findings.kind == kind]:
+            nearest = min(
+                own, key=lambda each: (each is not scan, abs(each.months_after(scan.date)))
+            )
+            given[modality] = workspace.scans.map(nearest.key, maps.MAP_NAMES[modality])
+    visit = patient.visit_near(scan)
+    values = (
+        {n: e.value for n, e in visit.entries.items() if isinstance(e.value, float)}
+        if visit
+        else {}
+    )
+    return model.stage(given, values)

@@ -1,0 +1,99 @@
+"""The stage that an early-late fusion model reads from the open patient's scans."""
+
+from dataclasses import replace
+
+import pandas as pd
+import streamlit as st
+
+from imbalmed_core.files import File
+from imbalmed_core.imaging import pictures, template
+from imbalmed_core.phrases import listed, percent
+from imbalmed_core.services.staging import stage_patient
+from imbalmed_core.staging.model import Staged, StagingModel
+from imbalmed_core.ui import uploads
+from imbalmed_core.ui.session import Session
+from imbalmed_core.ui.text import plain, showing_errors, table
+from imbalmed_core.ui.viewer import packed, viewer
+from imbalmed_core.workspace.records import Entry, Patient, StoredScan
+
+_MOST_REGIONS = 6
+
+
+@st.cache_resource(max_entries=2, show_spinner="Opening the staging model")
+def _opened(_file: File, id: str) -> StagingModel:
+    return StagingModel(_file)
+
+
+def staging_import(session: Session) -> None:
+    models = session.workspace.models
+    for id, title in models.staging_titles().items():
+        with st.container(horizontal=True, border=True, vertical_alignment="center"):
+            st.markdown(f"**{plain(title)}** · Stages scans, on the Imaging page", width="stretch")
+            if st.button("Remove", key=f"remove {id}"):
+                models.delete_staging(id)
+                st.rerun()
+    if upload := st.file_uploader(
+        "Import a staging model (.staging)", key=uploads.uploader_key("staging")
+    ):
+        with showing_errors():
+            model = StagingModel(uploads.as_file(upload))
+            models.add_staging(model.id, model.about.title, model.file.data)
+            uploads.clear_uploaders()
+            st.rerun()
+
+
+def staging(session: Session, patient: Patient, scan: StoredScan) -> None:
+    models = session.workspace.models
+    if not (scan.has_passed and (titles := models.staging_titles())):
+        return
+    st.subheader("Stage, by early-late fusion")
+    id = st.selectbox("Staging model", list(titles), 0, titles.__getitem__, width=420)
+    with showing_errors():
+        model = _opened(models.staging_file(id), id)
+        with st.spinner("Staging"):
+            staged = session.remembered(
+                "staged",
+                (id, scan.key),
+                lambda: stage_patient(session.workspace, model, patient, scan),
+            )
+        chances, regions = st.columns(2, gap="large")
+        with chances:
+            table(
+                pd.DataFrame(
+                    [[n, percent(p)] for n, p in staged.chances.items()], columns=["Stage", "Score"]
+                )
+            )
+        with regions:
+            rows = [
+                [n, "A later stage" if v > 0 else "The mildest stage"]
+                for n, v in staged.regions.items()
+            ]
+            table(
+                pd.DataFrame(rows[:_MOST_REGIONS], columns=["Region that drove it", "Speaks for"]),
+                left=2,
+            )
+        st.caption(
+            "These are scores from balanced classes, not calibrated probabilities. The model was "
+            f"right for {model.about.accuracy:.0%} of "
+            f"{'simulated ' * model.about.simulated}people it had not seen."
+            + plain(f" No {listed(staged.absent)}: the training mean stood in.")
+            * bool(staged.absent)
+        )
+        viewer(
+            packed(
+                pictures.evidence(template.brain().as_bytes(1.4), staged.evidence), is_oriented=True
+            ),
+            "staging viewer",
+        )
+        _into_the_risk(session, patient, scan, model.column, staged)
+
+
+def _into_the_risk(
+    session: Session, patient: Patient, scan: StoredScan, name: str, staged: Staged
+) -> None:
+    visit, score = patient.visit_near(scan), round(staged.score, 4)
+    is_wanted = visit and name in session.model.variables and visit.value(name) != score
+    if visit and is_wanted and st.button("Use this stage in the risk"):
+        entries = visit.entries | {name: Entry(score, "", scan.title)}
+        session.workspace.patients.save(replace(patient, visits=[replace(visit, entries=entries)]))
+        st.rerun()

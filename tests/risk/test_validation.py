@@ -1,0 +1,139 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pypdf
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.linear_model import LogisticRegression
+from sksurv.metrics import brier_score, cumulative_dynamic_auc
+from sksurv.nonparametric import cumulative_incidence_competing_risks
+from sksurv.util import Surv
+
+from imbalmed_core import InputError, RiskModel
+from imbalmed_core.evaluation import decisions, metrics
+from imbalmed_core.evaluation.follow_up import FollowUp
+from imbalmed_core.risk import validation
+from imbalmed_core.risk.recalibration import recalibrated
+from tests.helpers import CLINIC_SPEC, clinic_table, read
+
+WITH_DEATHS = CLINIC_SPEC.replace("[modalities]", "deaths_known = true\n[modalities]")
+
+
+def site_table(people, seed, pace=1.0):
+    """A site where everything happens `pace` times as fast, and everyone is seen for five years."""
+    table = clinic_table(people, seed)
+    jitter = np.random.default_rng(seed).uniform(0, 0.005, people)
+    return table.assign(
+        follow_up=(table["follow_up"] + jitter) / np.where(table["status"], pace, 1)
+    )
+
+
+def overall(model, cohort):
+    found = validation.performance(validation.site_of(model, cohort), 0.3)
+    return found.query("group == 'Everyone' and horizon == 36").set_index("metric")
+
+
+def test_the_measures_agree_with_scikit_survival_and_dcurves(clinic_model):
+    dcurves = pytest.importorskip("dcurves")
+    cohort = read(site_table(1500, 5).replace({"status": {2: 0}}), WITH_DEATHS)
+    site, found = validation.site_of(clinic_model, cohort), overall(clinic_model, cohort)["value"]
+    visits, risk = site.cohort.visits, site.risks[36].to_numpy()
+    y = Surv.from_arrays(visits["event"] == 1, visits["months"])
+    assert found["auc"] == pytest.approx(cumulative_dynamic_auc(y, y, risk, 36)[0][0], abs=1e-3)
+    assert found["brier"] == pytest.approx(brier_score(y, y, 1 - risk, 36)[1][0], abs=1e-3)
+    table = pd.DataFrame({"risk": risk, "event": visits["event"] == 1, "months": visits["months"]})
+    expected = (
+        dcurves.dca(
+            table, "event", ["risk"], [0.1, 0.3, 0.5], time=36, time_to_outcome_col="months"
+        )
+        .query("model == 'risk'")
+        .set_index("threshold")
+    )
+    ours = validation.curves(site, 36)[1].set_index("threshold")["value"]
+    assert_allclose(ours[expected.index], expected["net_benefit"], atol=0.004)
+    at = expected.loc[0.3]
+    assert found["sensitivity"] == pytest.approx(at["tp_rate"] / at["prevalence"], abs=0.01)
+    assert found["ppv"] == pytest.approx(at["tp_rate"] / at["test_pos_rate"], abs=0.01)
+
+
+def test_death_competes_as_in_aalen_johansen(clinic_model):
+    site = validation.site_of(clinic_model, read(site_table(1500, 6), CLINIC_SPEC))
+    visits, risk = site.cohort.visits, site.risks[36].to_numpy()
+
+    def incidence(rows):
+        times, curves = cumulative_incidence_competing_risks(
+            visits["event"][rows].astype(int), visits["months"][rows]
+        )
+        return curves[1][times <= 36][-1]
+
+    status = FollowUp.of(visits).status(36)
+    found = decisions.at_threshold(status, risk, 0.3)
+    assert metrics.observed_risk(status) == pytest.approx(incidence(risk >= 0), abs=1e-3)
+    assert (found["ppv"], 1 - found["npv"]) == pytest.approx(
+        [incidence(risk >= 0.3), incidence(risk < 0.3)], abs=0.012
+    )
+    reference = LogisticRegression(C=1e9, tol=1e-9).fit(
+        np.tile(np.log(risk / (1 - risk)), 2)[:, None],
+        np.repeat([1, 0], len(risk)),
+        np.append(status.cases, status.controls),
+    )
+    assert metrics.calibration_slope(status, risk) == pytest.approx(reference.coef_[0, 0], abs=1e-3)
+
+
+def test_recalibration_repairs_a_shifted_site_for_patients_it_never_saw(clinic_model):
+    seen, unseen = (
+        read(site_table(n, seed, pace=0.4), CLINIC_SPEC) for n, seed in ((900, 7), (3000, 8))
+    )
+    updated = recalibrated(clinic_model, validation.site_of(clinic_model, seen))
+    before, after = overall(clinic_model, unseen), overall(updated, unseen)
+    assert before["high"]["oe_ratio"] < 0.7
+    assert after["value"]["oe_ratio"] == pytest.approx(1, abs=0.12)
+    assert after["value"]["brier"] < before["value"]["brier"]
+    assert after["value"]["auc"] == pytest.approx(before["value"]["auc"], abs=0.002)
+    assert updated.facts.people > 880
+
+
+def test_another_outcome_is_refused(clinic_model):
+    table = clinic_table(seed=2)
+    for cohort, message in (
+        (
+            read(table, CLINIC_SPEC.replace("[modalities]", 'cause = "AD"\n[modalities]')),
+            "due to Alz",
+        ),
+        (read(table.replace({"status": {2: 0}}), CLINIC_SPEC), "records no deaths"),
+        (read(table.head(15), WITH_DEATHS), "too few events"),
+    ):
+        with pytest.raises(InputError, match=message):
+            validation.site_of(clinic_model, cohort)
+
+
+def test_an_older_site_shows_in_the_differences_and_subgroups(demo, unseen):
+    older = replace(unseen, values=unseen.values.assign(AGE=unseen.values["AGE"] + 5)).take(
+        np.arange(700)
+    )
+    site = validation.site_of(demo, older)
+    first = validation.differences(demo, site).iloc[0]
+    assert (first["input"], first["distance"]) == ("Age (years)", pytest.approx(0.7, abs=0.15))
+    groups = set(
+        validation.performance(replace(site, risks=site.risks[[48]]), 0.2).dropna()["group"]
+    )
+    assert {
+        "Women",
+        "80 and over",
+        "Education over 12 years",
+        "Mild cognitive impairment",
+        "APOE ε4 carriers",
+    } <= groups
+
+
+def test_the_command_writes_a_card_and_a_recalibrated_model(imbalmed, clinic_model):
+    clinic_model.save("model")
+    site_table(500, 9, pace=0.5).to_csv("site.csv", index=False)
+    assert "Observed / expected" in imbalmed("validate model site.csv --out out --recalibrate new")
+    text = "".join(page.extract_text() for page in pypdf.PdfReader("out/report.pdf").pages)
+    assert all(
+        part in text for part in ("Decision curves", "TRIPOD+AI", "27 Usability", clinic_model.id)
+    )
+    assert pd.read_csv("out/metrics.csv").dropna().eval("low <= value <= high").mean() > 0.95
+    assert clinic_model.id in RiskModel.load("new").trained.origin
