@@ -81,7 +81,7 @@ st.caption(f"SHAP values of {whom}. {about_patient}")
 
 effect = f"Effect on the {'probability' if of_diagnosis else 'risk'} (percentage points)"
 colours = modality_colours(trained.ensemble.modalities)
-st.subheader("Which inputs matter")
+st.header("Which inputs matter")
 swarm, bars = st.tabs(["Person by person", "On average"])
 with swarm:
     chart(shap_plots.beeswarm(people, marked, variables, effect), "SHAP beeswarm plot")
@@ -89,7 +89,7 @@ with bars:
     legend = {name: (modality_label(name), colour) for name, colour in colours.items()}
     chart(shap_plots.importance(people, marked, variables, legend), "SHAP bar plot")
 
-st.subheader("How an input's effect depends on its value")
+st.header("How an input's effect depends on its value")
 ranked = [variables[name] for name in people.ranked().index]
 columns = st.columns(3)
 variable = columns[0].selectbox("Input", ranked, format_func=lambda each: each.label)

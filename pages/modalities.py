@@ -23,7 +23,7 @@ else:
         widgets.no_risk(assessment)
 
 if assessment and (risks := assessment.risks):
-    st.subheader("Each modality alone, and all together")
+    st.header("Each modality alone, and all together")
     curves, numbers = st.columns(2, gap="large", vertical_alignment="center")
     with curves:
         chart(figures.modality_curves(assessment), "Each modality's own risk over time")
@@ -45,7 +45,7 @@ if assessment and (risks := assessment.risks):
     horizon = widgets.horizon_choice(list(risks), assessment.usual_horizon)
     shares, experts = st.columns(2, gap="large")
     with shares:
-        st.subheader("Each modality's share")
+        st.header("Each modality's share")
         chart(figures.modality_shares(assessment, horizon), "What each modality adds to the risk")
         st.caption(
             f"Together they take the average for {assessment.peers}, {risks[horizon].base:.1%}, "
@@ -53,7 +53,7 @@ if assessment and (risks := assessment.risks):
         )
     if (score := assessment.paper_score(horizon)) is not None:
         with experts:
-            st.subheader("IMBALMED's experts")
+            st.header("IMBALMED's experts")
             chart(figures.expert_spread(assessment, horizon), "The score of each expert")
             st.caption(
                 f"Each dot is an expert trained at another class balance. Their mean, {score:.2f} "
@@ -61,7 +61,7 @@ if assessment and (risks := assessment.risks):
                 "dementia, so it is not a risk, and the spread is not an interval."
             )
 
-st.subheader("How well each modality and combination predicts")
+st.header("How well each modality and combination predicts")
 if model.facts and model.facts.combinations:
     horizons = list(model.facts.combinations[0].auc)
     horizon = widgets.horizon_choice(horizons, horizons[-1], key="cohort horizon")

@@ -27,7 +27,7 @@ horizon = None
 if assessment.risks:
     if weak := caution(model):
         st.warning(weak, icon=":material/warning:")
-    st.subheader(f"Risk of {OUTCOME_LABELS[model.trained.spec.outcome.cause]}")
+    st.header(f"Risk of {OUTCOME_LABELS[model.trained.spec.outcome.cause]}")
     widgets.risk_cards(assessment)
     if assessment.notes:
         st.info(plain(assessment.notes), icon=":material/info:")
@@ -43,7 +43,7 @@ else:
 reasons, today = st.columns([8, 5], gap="large")
 if horizon:
     with reasons:
-        st.subheader("Why")
+        st.header("Why")
         chart(figures.waterfall(assessment, horizon), "What each result adds to the risk")
         st.caption(
             "What each result adds or takes away, in percentage points, in its modality's colour. "
@@ -51,13 +51,13 @@ if horizon:
         )
 if assessment.diagnoses:
     with today if horizon else reasons:
-        st.subheader("What the results resemble today")
+        st.header("What the results resemble today")
         chart(figures.diagnosis_bars(assessment), "The probability of each diagnosis")
         st.caption(
             "From the test results alone; neither the recorded diagnosis nor the CDR is used."
         )
 
-st.subheader("Inputs")
+st.header("Inputs")
 widgets.inputs(assessment, as_scored(model, patient, visit), horizon)
 
 earlier_reports(session, patient.key)

@@ -12,7 +12,7 @@ from imbalmed_core.ui.text import definitions, plain, table
 def show_document(document: Document) -> None:
     definitions(document.about)
     for each in document.exhibits:
-        st.subheader(plain(each.title))
+        st.header(plain(each.title))
         if each.svg:
             picture = base64.b64encode(each.svg.encode()).decode()
             source = f"data:image/svg+xml;base64,{picture}"

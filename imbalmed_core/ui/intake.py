@@ -91,7 +91,7 @@ def uploaded_cohort(session: Session, label: str, model: RiskModel | None) -> Up
         cohort = remembered(
             f"cohort {label}", (key, spec and spec.to_toml()), lambda: cohort_of(tables, spec)
         )
-    st.subheader("What was read")
+    st.header("What was read")
     import_summary(cohort, key)
     try:
         cohort.check_cells()

@@ -20,7 +20,7 @@ def model_facts(model: RiskModel) -> None:
         return
     results: dict[str, Result] = {}
     if groups := description.risk_groups(facts):
-        st.subheader("How well it predicts")
+        st.header("How well it predicts")
         group = groups[0]
         if len(groups) > 1:
             group = st.segmented_control(
@@ -34,12 +34,12 @@ def model_facts(model: RiskModel) -> None:
         by_horizon = reversed(facts.risk[group].items())
         results |= {f"Risk at {horizon} months": result for horizon, result in by_horizon}
     if facts.diagnosis:
-        st.subheader("How well it recognises the diagnosis")
+        st.header("How well it recognises the diagnosis")
         table(description.diagnosis_table(facts))
         results |= {f"{DIAGNOSIS_LABELS[name]} today": own for name, own in facts.diagnosis.items()}
     st.caption(description.METHOD)
     if measured := {label: own.accuracy for label, own in results.items() if own.accuracy}:
-        st.subheader("Calibration")
+        st.header("Calibration")
         with st.container(width=620):
             shown = st.selectbox("Calibration of", list(measured), label_visibility="collapsed")
             chart(calibration(measured[shown]), "Observed against predicted")

@@ -69,5 +69,5 @@ def _last_import() -> None:
     """Shown once, straight after the import."""
     if (cohort := st.session_state.pop("just imported", None)) is not None:
         st.page_link("pages/patients.py", label="See the patients", icon=":material/groups:")
-        st.subheader("What was imported")
+        st.header("What was imported")
         import_summary(cohort)

@@ -29,11 +29,11 @@ def scan_findings(session: Session, patient: Patient, scan: StoredScan) -> None:
         sizes, risks = st.columns([3, 2], gap="large")
         use, about_percentiles = scans.remarks(model, patient, scan)
         with sizes:
-            st.subheader("Volumes")
+            st.header("Volumes")
             table(volumes.volume_table(own, scans.percentiles(model, patient, scan)))
             st.caption(plain(about_percentiles))
         with risks:
-            st.subheader("In the risk")
+            st.header("In the risk")
             _risks(session, patient, scan)
             st.caption(plain(use))
     if own.regions:
@@ -72,7 +72,7 @@ def scan_change(session: Session, patient: Patient, scan: StoredScan) -> None:
     others = [each for each in patient.scans if each.findings.volumes and each.key != scan.key]
     if not (others and scan.findings.volumes):
         return
-    st.subheader("Change")
+    st.header("Change")
     other = scan_choice("Compared with", patient, others, f"other than {scan.key}")
     earlier, later = sorted([other, scan], key=lambda each: (each.date, each.key))
     if not scans.are_comparable(session.workspace, earlier, later):

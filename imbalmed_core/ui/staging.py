@@ -46,7 +46,7 @@ def staging(session: Session, patient: Patient, scan: StoredScan) -> None:
     models = session.workspace.models
     if not (scan.has_passed and (titles := models.staging_titles())):
         return
-    st.subheader("Stage, by early-late fusion")
+    st.header("Stage, by early-late fusion")
     id = st.selectbox("Staging model", list(titles), 0, titles.__getitem__, width=420)
     with showing_errors():
         model = _opened(models.staging_file(id), id)

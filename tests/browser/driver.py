@@ -95,11 +95,13 @@ class Dashboard:
         field.fill(str(value))
         field.press("Tab")
 
-    def choose(self, label, option):
+    def choose(self, label, option, typed=False):
         box = self.page.get_by_role("combobox", name=label).filter(visible=True).first
         box.scroll_into_view_if_needed()  # Scrolling closes an open list.
         self.page.wait_for_timeout(200)
         box.click()
+        if typed:  # A long list holds only the options in view.
+            box.press_sequentially(option)
         self.page.get_by_role("option", name=option).first.click()
         self.settle()
 

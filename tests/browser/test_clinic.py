@@ -31,7 +31,7 @@ def test_a_clinician_weighs_tests_tries_values_and_compares(dashboard, workspace
     dashboard.open(f"decisions?patient={patient.key}")
     dashboard.sees("The risk would land at")
     dashboard.click("What if", "tab")
-    dashboard.choose("Values to change", "Age")
+    dashboard.choose("Values to change", "Age", typed=True)
     dashboard.page.keyboard.press("Escape")
     dashboard.fill("Age (years)", 500)
     dashboard.sees("Age cannot be 500")
