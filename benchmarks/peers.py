@@ -1,17 +1,21 @@
 """The methods that `RiskModel` is compared with. Each gives risks of shape (people, horizons).
 
-All get the same inputs and the baseline diagnosis, standardised and imputed from five neighbours,
-and are tuned on the training rows alone. The survival models are fitted per cause, so that they
-too account for death.
+All get the same inputs and the baseline diagnosis, and are tuned on the training rows alone. Skew
+is taken out, gaps are filled by iterated regression, and flags say which modalities were missing.
+The survival models are fitted per cause, so that they too account for death.
 """
 
 import warnings
 
 import numpy as np
 import pandas as pd
-from sklearn.impute import KNNImputer
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+import xgboost
+from scipy import special
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_predict
+from sklearn.preprocessing import PowerTransformer
 from sksurv.ensemble import GradientBoostingSurvivalAnalysis, RandomSurvivalForest
 from sksurv.linear_model import CoxnetSurvivalAnalysis
 from sksurv.util import Surv
@@ -21,6 +25,7 @@ from imbalmed_core.cohort.cohort import COMPETING, DEMENTIA, HORIZONS
 from imbalmed_core.evaluation.splits import person_folds
 
 MONTHS = np.arange(HORIZONS[-1] + 1)
+_WIDE = 400  # A modality this wide is of no help in filling gaps.
 
 
 def partial_likelihood(scores, y):
@@ -46,8 +51,10 @@ def elastic_net_cox(x, y, folds):
 
 
 def survival_forest(x, y, folds):
+    share = min(1.0, 4000 / len(x))
+
     def forest(trees, leaf):
-        return RandomSurvivalForest(trees, min_samples_leaf=leaf, random_state=0)
+        return RandomSurvivalForest(trees, min_samples_leaf=leaf, max_samples=share, random_state=0)
 
     def concordance(leaf):
         return forest(40, leaf).fit(x[folds > 0], y[folds > 0]).score(x[folds == 0], y[folds == 0])
@@ -69,10 +76,48 @@ def boosted_cox(x, y, folds):
     return booster(int(np.argmax(total)) + 1).fit(x, y)
 
 
+class YearlyXGBoost:
+    """A Poisson model of each year's events, with the year as one more input."""
+
+    unique_times_ = MONTHS
+
+    def __init__(self, x, y, folds):
+        row, year = np.nonzero(y["time"][:, None] > 12 * np.arange(6))
+        seen = (y["time"][row] / 12 - year).clip(max=1)
+        events = y["event"][row] & (y["time"][row] <= 12 * (year + 1))
+        self.level = np.log(events.sum() / seen.sum())
+        data = xgboost.DMatrix(
+            np.column_stack([x[row], year]), events, base_margin=self.level + np.log(seen)
+        )
+        splits = [
+            (np.flatnonzero(folds[row] != fold), np.flatnonzero(folds[row] == fold))
+            for fold in np.unique(folds)
+        ]
+        fixed = {"objective": "count:poisson", "eta": 0.15, "subsample": 0.7, "nthread": 1}
+        fixed |= {"colsample_bynode": 0.3, "min_child_weight": 5, "lambda": 10, "max_bin": 32}
+        tried = []
+        for depth in (1, 3):
+            settings = fixed | {"max_depth": depth}
+            losses = xgboost.cv(settings, data, 1000, folds=splits, early_stopping_rounds=30)
+            tried.append((losses["test-poisson-nloglik-mean"].min(), len(losses), settings))
+        _, trees, settings = min(tried, key=lambda each: each[0])
+        self.booster = xgboost.train(settings, data, trees)
+
+    def predict_survival_function(self, x, return_array):
+        margin = np.full(len(x), self.level)
+        rates = [
+            self.booster.inplace_predict(np.column_stack([x, [year] * len(x)]), base_margin=margin)
+            for year in range(len(HORIZONS))
+        ]
+        monthly = np.repeat(np.transpose(rates), 12, axis=1) / 12
+        return np.exp(-np.pad(monthly.cumsum(axis=1), ((0, 0), (1, 0))))
+
+
 SURVIVAL_MODELS = {
     "Elastic-net Cox": elastic_net_cox,
     "Random survival forest": survival_forest,
     "Boosted Cox": boosted_cox,
+    "XGBoost": YearlyXGBoost,
 }
 
 
@@ -88,17 +133,30 @@ def _incidence(dementia, death):
     return (leaving * share).cumsum(axis=1)[:, np.array(HORIZONS) - 1]
 
 
-def peer_risks(train, test):
-    """Each peer's risks for `test`. Onsets in `train` must be exact times."""
-    warnings.simplefilter("ignore")
-    train = train.take((train.visits["months"] > 0).to_numpy())
+def prepared(train, test):
+    """Both cohorts' inputs as one table of numbers, and as the peers' arrays."""
     both = pd.concat(
         [each.values.assign(context=each.visits["diagnosis"]) for each in (train, test)]
     )
     table = pd.get_dummies(both, prefix_sep="=", dtype=float)
-    prepare = make_pipeline(StandardScaler(), KNNImputer(keep_empty_features=True))
-    x = prepare.fit_transform(table[: len(train)])
-    new = prepare.transform(table[len(train) :])
+    scaled = (table - table[: len(train)].mean()) / (table[: len(train)].std() + 1e-9)
+    x = PowerTransformer().fit(scaled[: len(train)]).transform(scaled)
+    narrow, flags = np.ones(x.shape[1], bool), []
+    for modality in train.modalities:
+        own = table.columns.isin([n for n, v in train.variables.items() if v.modality == modality])
+        narrow[own] = own.sum() < _WIDE
+        flags += [np.isnan(x[:, own]).all(axis=1)] * bool(own.any())
+    imputer = IterativeImputer(max_iter=4, skip_complete=True, keep_empty_features=True)
+    x[:, narrow] = imputer.fit(x[: len(train), narrow]).transform(x[:, narrow])
+    x = np.column_stack([np.nan_to_num(x), *(2.0 * flag for flag in flags if flag.any())])
+    return table, x[: len(train)], x[len(train) :]
+
+
+def peer_risks(train, test):
+    """Each peer's risks for `test`. Onsets in `train` must be exact times."""
+    warnings.simplefilter("ignore")
+    train = train.take((train.visits["months"] > 0).to_numpy())
+    table, x, new = prepared(train, test)
     # Whole months keep each horizon's status, and keep the forests small.
     months, event = np.ceil(train.visits["months"].to_numpy()), train.visits["event"].to_numpy()
     people = train.visits["patient_id"].to_numpy()
@@ -113,7 +171,7 @@ def peer_risks(train, test):
                 model = fit(x, Surv.from_arrays(event == cause, months), folds)
                 hazards[-1] = _cumulative_hazard(model, new)
         risks[name] = _incidence(*hazards)
-    return risks | {"The paper's recipe": _paper(train, table, months, event)}
+    return risks | _paper(train, table, months, event)
 
 
 def _paper(train, table, months, event):
@@ -127,11 +185,18 @@ def _paper(train, table, months, event):
         ]
         for modality in train.modalities
     }
-    scores = []
+    plain, scaled = [], []
     for horizon in HORIZONS:
         is_case = (event == DEMENTIA) & (months <= horizon)
         known = is_case | (months >= horizon) | (event == COMPETING)
         model = ImbalmedClassifier(modalities=modalities, random_state=0)
-        model.fit(table[: len(train)][known], is_case[known])
-        scores.append(model.predict_proba(table[len(train) :])[:, 1])
-    return np.column_stack(scores)
+        x, y = table[: len(train)][known], is_case[known]
+        held_out = cross_val_predict(model, x, y, cv=3, method="predict_proba")[:, 1:]
+        plain.append(model.fit(x, y).predict_proba(table[len(train) :])[:, 1])
+        platt = LogisticRegression(C=100).fit(special.logit(held_out.clip(1e-6, 1 - 1e-6)), y)
+        odds = special.logit(plain[-1].clip(1e-6, 1 - 1e-6))
+        scaled.append(platt.predict_proba(odds[:, None])[:, 1])
+    return {
+        "The paper's recipe": np.column_stack(plain),
+        "The paper's recipe with Platt scaling": np.column_stack(scaled),
+    }
