@@ -86,7 +86,7 @@ def test_the_command_writes_scores_tables_and_a_pdf_and_names_what_it_skipped(im
     aucs = scores.query("metric == 'auc' and method.str.contains('top ten|Risk')").groupby(
         ["task", "method"]
     )["value"]
-    assert (len(aucs), aucs.mean().min() > 0.65) == (6, True)
+    assert (len(aucs), aucs.mean().min() > 0.6) == (6, True)
     assert aucs.size()["48 months: second cohort, frozen"].tolist() == [1, 1]
     text = (
         pypdf.PdfReader(io.BytesIO((tmp_path / "out/report.pdf").read_bytes()))

@@ -22,7 +22,7 @@ from imbalmed_core.services.workspace import Workspace
 from imbalmed_core.staging import maps, require_extra
 from imbalmed_core.staging.model import SUFFIX, About, Staged, StagingModel, pack, stage_score
 from imbalmed_core.staging.table import ScanTable, map_at
-from imbalmed_core.study.record import Settings
+from imbalmed_core.study.record import FUSED, Settings
 from imbalmed_core.workspace.records import Patient, StoredScan
 
 if TYPE_CHECKING:
