@@ -11,6 +11,8 @@ from imbalmed_core.cohort.simulation import simulate
 from imbalmed_core.files import File
 from imbalmed_core.services.exports import baseline_table
 
+SIZES = (1340, 13_400)  # the usual one, and ten times that
+
 
 def simulated(patients, seed):
     """Baselines, and their true risks."""

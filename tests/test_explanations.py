@@ -7,6 +7,8 @@ import pytest
 import shap
 from numpy.testing import assert_allclose
 
+from benchmarks.worlds import World
+from imbalmed_core import RiskModel
 from imbalmed_core.explain.assessment import assess_visits
 from imbalmed_core.explain.owen import explain_diagnosis, explain_risk
 from imbalmed_core.explain.summary import summarise_synthetic
@@ -22,11 +24,16 @@ def game(model, unseen, teams, outputs):
     names = [name for team in teams for name in team]
     fits = unseen.values[names].notna().all(axis=1) & (unseen.visits["diagnosis"] == "MCI")
     patient = knowing_only(unseen, names).take([(fits & (unseen.values["ADAS13"] > 24)).idxmax()])
+    return names, *coalitions(model, patient, outputs)
+
+
+def coalitions(model, patient, outputs):
+    names = patient.values.columns
     copies = patient.take([0] * 2 ** len(names))
     known = (np.arange(len(copies))[:, None] >> np.arange(len(names))) % 2 == 1
     masked = replace(copies, values=copies.values.where(known))
     worth = model.predict_visits(masked)[outputs].to_numpy(copy=True)
-    return names, model.trained.ensemble.usable_values(patient), worth
+    return model.trained.ensemble.usable_values(patient), worth
 
 
 def subsets(items):
@@ -62,6 +69,28 @@ def test_risk_contributions_match_brute_force(demo, unseen, teams):
     assert np.abs(exact).max() > 0.05
     assert_allclose(ours, exact, atol=0.005)
     assert_allclose(ours[: len(teams[0])].sum(0), exact[: len(teams[0])].sum(0), atol=1e-9)
+
+
+def test_a_product_across_modalities_is_shared_out_as_brute_force_does():
+    cohort = World("interactions", seed=50).sample(4000, with_best=False).cohort
+    model = RiskModel(cross_validate=False).fit(cohort)
+    (predictor,) = model.trained.ensemble.risks
+    encoder, teams = predictor.encoder, {}
+    products = [column for column in encoder.columns if column.others][:3]
+    for position in {each for column in products for each in (column.input, *column.others)}:
+        teams.setdefault(encoder.inputs[position].variable.modality, []).append(
+            encoder.names[position]
+        )
+    assert len(teams) > 1
+    names = [name for team in teams.values() for name in team]
+    patient = knowing_only(cohort, names).take(
+        [cohort.values[names].prod(axis=1, skipna=False).idxmax()]
+    )
+    values, worth = coalitions(model, patient, RISKS)
+    explanation = explain_risk(predictor, "", values)
+    worth[0] = explanation.base
+    exact = brute_force(list(teams.values()), names, worth)
+    assert_allclose(contributions(explanation, names), exact, atol=1e-6)
 
 
 def test_diagnosis_contributions_match_brute_force(demo, unseen):

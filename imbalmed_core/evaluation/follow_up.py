@@ -62,17 +62,21 @@ class FollowUp:
         known = (self.event != CENSORED) | (self.months >= horizon)
         return known * (1 - self.onset_by(horizon))
 
-    def periods(self, years: int) -> tuple[Periods, Periods]:
-        """Yearly trials of dementia and, among those spared it that year, of death."""
-        ends = 12.0 * np.arange(1, years + 1)
+    def periods(self, years: int, trials: int = 1) -> tuple[Periods, Periods]:
+        """Each year's trials of dementia and, among those spared it in a trial, of death."""
+        length = 12 / trials
+        ends = length * np.arange(1, years * trials + 1)
         onset = np.column_stack([self.onset_by(end) for end in ends])
         dementia = np.diff(onset, prepend=0)
         died = (self.event == COMPETING)[:, None] & (self.months[:, None] <= ends)
         death = np.diff(died.astype(float), prepend=0)
-        # Someone lost during a year counts for the part of it in which they were seen.
-        seen = ((self.months[:, None] - ends) / 12 + 1).clip(0, 1)
+        # Someone lost during a trial counts for the part of it in which they were seen.
+        seen = ((self.months[:, None] - ends) / length + 1).clip(0, 1)
         unspent = 1 - (onset - dementia) - (died - death)
         at_risk = np.where((self.event == CENSORED)[:, None], seen, unspent)
+        at_risk, dementia, death = (
+            each.reshape(-1, years, trials).sum(axis=2) for each in (at_risk, dementia, death)
+        )
         return Periods(at_risk, dementia), Periods(at_risk - dementia, death)
 
     def status(self, horizon: float) -> Status:

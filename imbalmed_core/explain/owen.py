@@ -41,7 +41,7 @@ class _Walk:
         self.positions = {name: position for position, name in enumerate(encoder.names)}
         self.names = {encoder.names[owner] for owner in encoder.owner[self.is_known]}
         self.link = own.link
-        # The two scores ride along as the last two of the jointly normal variables.
+        # The scores ride along as the last of the jointly normal variables.
         lift = np.hstack([np.eye(len(predictor.weights)), predictor.weights])
         self.covariance = lift.T @ own.population.covariance @ lift
         self.start = own.population.mean @ predictor.weights
@@ -58,14 +58,15 @@ class _Walk:
         before, own = map(
             np.flatnonzero, (is_before, self.columns_of([*given, *names]) & ~is_before)
         )
-        after = np.append(own, [-2, -1])
+        scores = len(self.start)
+        after = np.append(own, range(-scores, 0))
         gain = np.linalg.solve(
             self.covariance[np.ix_(before, before)], self.covariance[np.ix_(before, after)]
         )
         covariance = self.covariance[np.ix_(after, after)]
         covariance = covariance - self.covariance[np.ix_(after, before)] @ gain
         expected = self.deviations[:, before] @ gain
-        surprises = (self.deviations[:, own] - expected[:, :-2]).T
+        surprises = (self.deviations[:, own] - expected[:, :-scores]).T
 
         turn = self._turns(own, names, orders)
         stops = np.zeros((len(orders), len(names) + 1), int)
@@ -74,16 +75,16 @@ class _Walk:
         order = np.argsort(turn, axis=1, kind="stable")
         # A Cholesky factor turns the columns into independent pieces of news, in that order.
         factors = np.linalg.cholesky(covariance[order[:, :, None], order[:, None, :]])
-        sides = np.hstack([covariance[:-2, -2:], surprises])[order]
+        sides = np.hstack([covariance[:-scores, -scores:], surprises])[order]
         solved = _forward(factors, sides)
-        effects, news = solved[..., :2], solved[..., 2:]
+        effects, news = solved[..., :scores], solved[..., scores:]
 
         def so_far(steps: np.ndarray) -> np.ndarray:
             totals = np.concatenate([np.zeros((len(steps), 1, *steps.shape[2:])), steps], 1)
             return totals.cumsum(axis=1)[np.arange(len(orders))[:, None], stops]
 
-        mean = self.start + expected[:, -2:] + so_far(news[..., None] * effects[:, :, None])
-        doubt = covariance[-2:, -2:] - so_far(effects[..., None] * effects[:, :, None])
+        mean = self.start + expected[:, -scores:] + so_far(news[..., None] * effects[:, :, None])
+        doubt = covariance[-scores:, -scores:] - so_far(effects[..., None] * effects[:, :, None])
         return self.link(Belief(mean, doubt[:, :, None]))
 
     def _turns(self, columns: np.ndarray, names: Sequence[str], orders: np.ndarray) -> np.ndarray:

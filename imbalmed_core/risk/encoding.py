@@ -19,6 +19,8 @@ FEWEST_PEOPLE = 10
 EXTREME = 4.0
 _POWERS = np.array([1.0, 0.75, 1.25, 0.5, 1.5, 0.25, 1.75, 0.0, 2.0])
 _MOST_BINS = 25
+# Where a column's curve has its values. It is flat beyond them.
+KNOTS = np.r_[-EXTREME, -3, -2.5, np.linspace(-2, 2, 41), 2.5, 3, EXTREME]
 
 
 def _box_cox(magnitude: np.ndarray, power: np.ndarray | float) -> np.ndarray:
@@ -92,20 +94,20 @@ class Scale(Part):
 
 
 class Column(Part):
-    """A category's flag, a number held between two bounds, or an expert's score."""
+    """A category's flag, a number, a curve over one or two such columns, or an expert's score."""
 
     input: int
     others: tuple[int, ...] = ()  # further inputs without which it is not known
     surrogate: Surrogate | None = None
     level: str | None = None
-    low: float = -EXTREME
-    high: float = EXTREME
+    of: tuple[int, ...] = ()  # the columns whose product `curve` is applied to
+    curve: Array | None = None
     centre: float = 0.0
     spread: float = 1.0
 
     @property
     def is_derived(self) -> bool:
-        return bool(self.others or self.surrogate) or (self.low, self.high) != (-EXTREME, EXTREME)
+        return bool(self.of or self.surrogate)
 
 
 class Input(Part):
@@ -162,12 +164,12 @@ class Encoder(Part):
                 variable = self.inputs[column.input].variable
                 own = values[variable.name]
                 z[:, position] = np.where(own.isin(variable.levels), own == column.level, np.nan)
-        low, high, centre, spread = np.transpose(
-            [(each.low, each.high, each.centre, each.spread) for each in self.columns]
-        )
-        z = (z.clip(low, high) - centre) / spread
+        centre, spread = np.transpose([(each.centre, each.spread) for each in self.columns])
+        z = (z.clip(-EXTREME, EXTREME) - centre) / spread
         for position, column in enumerate(self.columns):
-            if column.surrogate:
+            if column.curve is not None:
+                z[:, position] = np.interp(z[:, column.of].prod(axis=1), KNOTS, column.curve)
+            elif column.surrogate:
                 z[:, position] = column.surrogate(z[:, column.surrogate.columns])
         return z
 

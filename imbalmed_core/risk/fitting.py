@@ -10,7 +10,7 @@ from imbalmed_core.cohort.cohort import HORIZONS, Cohort
 from imbalmed_core.errors import InputError
 from imbalmed_core.evaluation.follow_up import FollowUp, Periods
 from imbalmed_core.evaluation.splits import person_folds
-from imbalmed_core.risk.bends import find_bends
+from imbalmed_core.risk.drift import fit_drift
 from imbalmed_core.risk.encoding import FEWEST_PEOPLE, Encoder, fit_encoder
 from imbalmed_core.risk.experts import Experts, fit_experts, pooled_weights
 from imbalmed_core.risk.guest_experts import guest_column
@@ -20,6 +20,7 @@ from imbalmed_core.risk.links import fit_risk_links
 from imbalmed_core.risk.population import Population, fit_populations
 from imbalmed_core.risk.predictor import Group, Predictor
 from imbalmed_core.risk.screening import screened
+from imbalmed_core.risk.terms import find_terms
 
 _INNER_FOLDS = 5
 # Two years beyond the last horizon lend their events to the score.
@@ -35,6 +36,7 @@ class Question:
     groups: np.ndarray  # each row's baseline diagnosis, or "" where that is not used
     follow_up: FollowUp
     years: int
+    trials: int = 1  # a year; more of them use the time of an event within its year
     keeps_experts: bool = False  # for display; the score holds their part either way
     guests: Mapping[str, Any] = field(default_factory=dict)  # per modality, a learner or its name
 
@@ -55,7 +57,8 @@ def fit_predictor(question: Question, rng: np.random.Generator) -> Predictor:
     people = cohort.people
     group_names, group = np.unique(question.groups, return_inverse=True)
     flags = np.eye(len(group_names))[group]
-    onsets, deaths = _trials(follow_up, people)
+    onsets, _ = _trials(follow_up, people, question.trials)
+    yearly_onsets, deaths = _trials(follow_up, people, 1)
 
     encoder = fit_encoder(cohort, screened(cohort, question.names, flags, onsets))
     if not encoder.inputs:
@@ -71,11 +74,11 @@ def fit_predictor(question: Question, rng: np.random.Generator) -> Predictor:
     z = np.column_stack([z, *(held_out for _, held_out in guests)])
     training = _encoded(z, encoder, group, onsets)
     prior, joint = learn_prior(training.design, encoder)
-    if bends := find_bends(training.design, joint, training.z, encoder):
-        encoder = encoder.with_columns(bends)
+    if terms := find_terms(training.design, prior, joint, z, encoder):
+        encoder = encoder.with_columns([term.column for term in terms])
         z = np.hstack([z, encoder.encode(cohort.values)[:, z.shape[1] :]])
         training = _encoded(z, encoder, group, onsets)
-        prior, joint = learn_prior(training.design, encoder)
+        prior, joint = learn_prior(training.design, encoder, [term.room for term in terms])
 
     folds = person_folds(people, onsets.events.sum(axis=1) > 0, _INNER_FOLDS, rng)
     weights, held_out = _fused(question, training, prior, joint, folds, rng)
@@ -83,39 +86,42 @@ def fit_predictor(question: Question, rng: np.random.Generator) -> Predictor:
     if deaths.events.any():
         death = learn_prior(Design(training.design.filled, flags, deaths), encoder)[1]
     death_weights = death.weights[len(group_names) :] if death else np.zeros_like(weights)
-    both = np.column_stack([weights, death_weights])
+    drift = fit_drift(training.design, joint, weights, encoder.modality_columns.values())
+    scores = np.column_stack([weights, death_weights, drift.weights])
 
     variance, beliefs = np.empty(len(group)), []
     for label, population in enumerate(training.populations):
-        beliefs.append(population.complete(training.z[group == label], both)[1])
+        beliefs.append(population.complete(training.z[group == label], scores)[1])
         variance[group == label] = beliefs[-1].covariance[:, 0, 0]
-    links = fit_risk_links(held_out, variance, group, onsets)
+    offsets = drift.offsets(training.design.filled)
+    links = fit_risk_links(held_out, variance, offsets, group, yearly_onsets)
 
     years, groups = question.years, {}
     for label, (name, population) in enumerate(zip(group_names, training.populations, strict=True)):
         link = links[label]
         own = {
-            "levels": link.levels[:years],
+            "levels": (link.levels - drift.centre * drift.times)[:years],
+            "times": drift.times[:years],
             "slopes": link.slopes[:years],
             "death_levels": death.theta[:years] + death.weights[label] if death else None,
         }
-        nobody = population.complete(np.full((1, len(both)), np.nan), both)[1]
+        nobody = population.complete(np.full((1, len(scores)), np.nan), scores)[1]
         link = link.model_copy(update=own).coherent(beliefs[label], nobody)
         groups[name] = Group(population=population, link=link)
     kept = np.r_[:years, joint.years : len(joint.theta)]
     return Predictor(
         encoder=encoder,
         groups=groups,
-        weights=both,
+        weights=scores,
         uncertainty=prior.loosened().fit(training.design, joint).covariance[np.ix_(kept, kept)],
         experts=_experts(question, training, folds >= 0, rng) if question.keeps_experts else {},
     )
 
 
-def _trials(follow_up: FollowUp, people: np.ndarray) -> tuple[Periods, Periods]:
-    """Yearly trials, weighted so that an event seen from several visits counts once."""
+def _trials(follow_up: FollowUp, people: np.ndarray, trials: int) -> tuple[Periods, Periods]:
+    """Trials, weighted so that an event seen from several visits counts once."""
     years = int(min(_TRAINING_YEARS, np.ceil(follow_up.months.max() / 12)))
-    onsets, deaths = follow_up.periods(years)
+    onsets, deaths = follow_up.periods(years, trials)
     weight = min(1, count_people(people, onsets.events.sum(axis=1)) / onsets.events.sum())
     return (
         Periods(onsets.at_risk * weight, onsets.events * weight),
@@ -202,10 +208,10 @@ def _member_shares(scores: np.ndarray, design: Design) -> np.ndarray:
             break
         del active[weights.argmin()]
 
-    # The two scores are so alike that few events say little on their mix; it starts at 30%.
+    # The two scores are so alike that few events say little on their mix; it starts at 15%.
     both = regress(np.column_stack([scores @ late, scores[:, 0]]), 1e-3)
     contrast = np.array([0.5, -0.5])
     estimate = 0.5 + contrast @ both.weights[-2:]
     variance = contrast @ both.covariance[-2:, -2:] @ contrast
-    mix = np.clip(0.3 + (estimate - 0.3) * 0.2**2 / (0.2**2 + variance), 0.1, 0.9)
+    mix = np.clip(0.15 + (estimate - 0.15) * 0.2**2 / (0.2**2 + variance), 0.05, 0.9)
     return np.append(1 - mix, mix * late[1:])

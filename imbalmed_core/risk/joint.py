@@ -5,6 +5,7 @@ weights and one that favours what the modality's inputs share. The marginal like
 sizes, so a useless modality shrinks to nothing. Inputs that stand out get room of their own.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,7 +16,7 @@ from imbalmed_core.risk.encoding import Encoder
 from imbalmed_core.risk.hazard import HazardFit, fit_hazard
 
 GROUP_VARIANCE = 2.0**2
-BEND_VARIANCE = 0.3**2
+_GUEST_VARIANCE = 0.3**2
 _STANDOUT_VARIANCE = 0.4**2
 _TYPICAL_LOG_SIZE = -4
 
@@ -40,7 +41,7 @@ class Design:
 class Prior:
     parts: np.ndarray  # shape (parts, columns, columns)
     log_sizes: np.ndarray
-    room: np.ndarray  # further variance for each column; bends come after the parts' columns
+    room: np.ndarray  # further variance for each column; derived ones come after the parts' columns
 
     @property
     def covariance(self) -> np.ndarray:
@@ -60,7 +61,10 @@ class Prior:
         return fit_hazard(design.x, design.periods, precision, start.theta if start else None)
 
 
-def learn_prior(design: Design, encoder: Encoder) -> tuple[Prior, HazardFit]:
+def learn_prior(
+    design: Design, encoder: Encoder, rooms: Sequence[float] = ()
+) -> tuple[Prior, HazardFit]:
+    """`rooms` are the prior variances of the last columns."""
     width = sum(not column.is_derived for column in encoder.columns)
     correlation = np.atleast_2d(np.cov(design.filled[:, :width].T))
     parts = []
@@ -71,7 +75,8 @@ def learn_prior(design: Design, encoder: Encoder) -> tuple[Prior, HazardFit]:
     parts.append(correlation @ correlation)
     # At size one, each part alone gives the score a variance of one.
     scaled = np.array([part / max(np.sum(part * correlation), 1e-9) for part in parts])
-    room = np.where(np.arange(len(encoder.columns)) < width, 0, BEND_VARIANCE)
+    room = np.where(np.arange(len(encoder.columns)) < width, 0, _GUEST_VARIANCE)
+    room[len(room) - len(rooms) :] = rooms
     return relearn(Prior(scaled, np.full(len(parts), -np.log(len(parts))), room), design, 3)
 
 

@@ -1,4 +1,4 @@
-"""From a belief about two scores to probabilities, averaging over what is not known."""
+"""From a belief about three scores to probabilities, averaging over what is not known."""
 
 from functools import cache
 from typing import Annotated
@@ -28,14 +28,13 @@ def _nodes_for(variance: float) -> int:
     return int(np.clip(2 * variance + 3, 7, _MOST_NODES))
 
 
-def _along_first(belief: Belief, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The first score at its quadrature nodes, and the second's expected value at each."""
-    spread = np.sqrt(np.maximum(belief.covariance[..., 0, 0], 1e-12))
-    shared = belief.covariance[..., 0, 1] / spread
-    return (
-        belief.mean[..., 0, None] + spread[..., None] * points,
-        belief.mean[..., 1, None] + shared[..., None] * points,
-    )
+def _along_first(belief: Belief, points: np.ndarray) -> list[np.ndarray]:
+    """Each score's expected value at the quadrature nodes of the first."""
+    spread = np.sqrt(np.maximum(belief.covariance[..., 0, 0, None], 1e-12))
+    return [
+        belief.mean[..., score, None] + belief.covariance[..., 0, score, None] / spread * points
+        for score in range(belief.mean.shape[-1])
+    ]
 
 
 def _bent(score: np.ndarray) -> np.ndarray:
@@ -44,10 +43,11 @@ def _bent(score: np.ndarray) -> np.ndarray:
 
 
 class RiskLink(Part):
-    """Yearly hazards of dementia (from the first score) and of death (from the second)."""
+    """Yearly hazards of dementia (from the first score and the third) and of death."""
 
     levels: Array
     slopes: Array
+    times: Array  # what the third score, the drift, is multiplied by
     pivot: float
     bend: float
     death_levels: Array | None = None
@@ -57,14 +57,15 @@ class RiskLink(Part):
     def __call__(self, belief: Belief) -> np.ndarray:
         """The cumulative incidence by each year's end: a sum of hazards, so it cannot fall."""
         points, weights = _quadrature(self.nodes)
-        score, frailty = _along_first(belief, points)
+        score, frailty, drift = _along_first(belief, points)
         score = score - self.pivot + self.doubt_shift * belief.covariance[..., 0, 0, None]
         score += self.bend * _bent(score)
         at_risk, risk = np.ones_like(score), np.empty((*score.shape[:-1], len(self.levels)))
         # Written with exp, which NumPy vectorises; SciPy's expit takes several times as long.
         score, death_odds = score.clip(-200, 200), np.exp(frailty.clip(-200, 200))
-        for year, (level, slope) in enumerate(zip(self.levels, self.slopes, strict=True)):
-            onset = at_risk / (1 + np.exp(-level - slope * score))
+        for year, level in enumerate(self.levels):
+            exponent = -level - self.slopes[year] * score - self.times[year] * drift
+            onset = at_risk / (1 + np.exp(exponent))
             risk[..., year] = onset @ weights
             at_risk -= onset
             if self.death_levels is not None:
@@ -93,7 +94,7 @@ class RiskLink(Part):
 
 
 def fit_risk_links(
-    mean: np.ndarray, variance: np.ndarray, group: np.ndarray, periods: Periods
+    mean: np.ndarray, variance: np.ndarray, offsets: np.ndarray, group: np.ndarray, periods: Periods
 ) -> list[RiskLink]:
     """Calibrate an out-of-fold score, with one link for each baseline diagnosis.
 
@@ -107,7 +108,7 @@ def fit_risk_links(
     events, spared = periods.events[:, None], (periods.at_risk - periods.events)[:, None]
     # After the years and the diagnoses come the log slope, its yearly change, and the bend.
     precision = np.diag(
-        [*[0] * years, *[1 / GROUP_VARIANCE] * groups, 0.25**-2, 0.08**-2, 0.15**-2]
+        [*[0] * years, *[1 / GROUP_VARIANCE] * groups, 0.15**-2, 0.08**-2, 0.15**-2]
     )
     precision[:years, :years] = year_precision(years)
 
@@ -118,7 +119,7 @@ def fit_risk_links(
     def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
         levels, slopes, bend = unpack(theta)
         effect = (score + bend * bent)[..., None] * slopes
-        eta = levels[group, None] + effect
+        eta = (levels[group] + offsets)[:, None] + effect
         log_spared = -np.logaddexp(0, eta)
         joint = (events * eta + (events + spared) * log_spared).sum(axis=2) + np.log(weights)
         likelihood = special.logsumexp(joint, axis=1, keepdims=True)
@@ -139,6 +140,8 @@ def fit_risk_links(
     best = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7)
     levels, slopes, bend = unpack(best.x)
     return [
-        RiskLink(levels=own, slopes=slopes, pivot=pivot, bend=bend, nodes=len(points))
+        RiskLink(
+            levels=own, slopes=slopes, times=0 * own, pivot=pivot, bend=bend, nodes=len(points)
+        )
         for own in levels
     ]

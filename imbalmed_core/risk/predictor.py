@@ -7,7 +7,7 @@ from pydantic import model_validator
 
 from imbalmed_core.cohort.cohort import HORIZONS
 from imbalmed_core.risk.arrays import Array, Part
-from imbalmed_core.risk.encoding import Encoder
+from imbalmed_core.risk.encoding import KNOTS, Encoder
 from imbalmed_core.risk.experts import Experts
 from imbalmed_core.risk.links import RiskLink
 from imbalmed_core.risk.population import Belief, Population
@@ -23,28 +23,31 @@ class Group(Part):
 
 
 class Predictor(Part):
-    """Two linear scores (the event's and death's), and per group their way to a probability."""
+    """Linear scores (the event's, death's, the drift), and per group their way to a probability."""
 
     encoder: Encoder
     groups: dict[str, Group]
-    weights: Array  # shape (columns, 2)
+    weights: Array  # shape (columns, 3)
     uncertainty: Array  # posterior covariance of the years' levels, the groups' and the weights
     experts: dict[str, list[Experts | None]]  # per modality and year
 
     @model_validator(mode="after")
     def _parts_fit_together(self) -> Self:
         width, years = len(self.encoder.columns), self.years
-        shapes: set[tuple[tuple[int, ...], tuple[int, ...]]] = {(self.weights.shape, (width, 2))}
+        shapes: set[tuple[tuple[int, ...], tuple[int, ...]]] = {(self.weights.shape, (width, 3))}
         shapes.add((self.uncertainty.shape, (years + len(self.groups) + width,) * 2))
         for group in self.groups.values():
             shapes.add((group.population.mean.shape, (width,)))
             shapes.add((group.population.covariance.shape, (width, width)))
-            shapes |= {(group.link.levels.shape, (years,)), (group.link.slopes.shape, (years,))}
+            link = group.link
+            shapes |= {(each.shape, (years,)) for each in (link.levels, link.slopes, link.times)}
+        columns = self.encoder.columns
+        shapes |= {(each.curve.shape, KNOTS.shape) for each in columns if each.curve is not None}
         if any(found != needed for found, needed in shapes):
             raise ValueError("the arrays differ in size")
-        columns = self.encoder.columns
         needed = {each for column in columns for each in (column.input, *column.others)}
         read = {each for column in columns if column.surrogate for each in column.surrogate.columns}
+        read |= {each for column in columns for each in column.of}
         if needed != set(range(len(self.encoder.inputs))) or not read <= set(range(width)):
             raise ValueError("the columns do not match the inputs")
         return self
@@ -74,7 +77,7 @@ class Predictor(Part):
             shares = yearly * (np.arange(years) <= year)
             shares /= shares.sum(axis=1, keepdims=True)
             variance = of_score + np.sum((shares @ of_years + 2 * crossed) * shares, axis=1)
-            shift = np.outer(_Z_90 * np.sqrt(variance), [1, 0])
+            shift = np.outer(_Z_90 * np.sqrt(variance), [1, 0, 0])
             shifted = Belief(
                 np.stack([belief.mean - shift, belief.mean + shift]), belief.covariance
             )

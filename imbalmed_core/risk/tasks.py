@@ -58,8 +58,9 @@ class Tasks:
         if not (knowing_diagnosis and self.contexts):
             groups = np.full(len(rows), "")
         follow_up = FollowUp.of(rows.visits)
+        years = len(self.horizons)
         return Question(
-            rows, list(rows.variables), groups, follow_up, len(self.horizons), guests=self.guests
+            rows, list(rows.variables), groups, follow_up, years, trials=4, guests=self.guests
         )
 
     def diagnosis_questions(self, cohort: Cohort) -> list[Question]:

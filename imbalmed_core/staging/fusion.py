@@ -91,7 +91,9 @@ def fit_fusion(
     }
 
     def example(row: int) -> np.ndarray:
-        parts = (weights[row, each] * people.joined(int(each)) for each in np.flatnonzero(weights[row]))
+        parts = (
+            weights[row, each] * people.joined(int(each)) for each in np.flatnonzero(weights[row])
+        )
         return _GAIN * (sum(parts) - mean)
 
     network, curve = cnn.train(

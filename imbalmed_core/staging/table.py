@@ -109,7 +109,12 @@ def _paths(table: Table, header: str, modality: Modality, folder: Path) -> pd.Se
 
 def _stages(table: Table, spec: Spec | None) -> pd.Series:
     header = table.find(
-        spec.outcome.diagnosis if spec else None, "CDR", "CDGLOBAL", "stage", "label", *headers.DIAGNOSES
+        spec.outcome.diagnosis if spec else None,
+        "CDR",
+        "CDGLOBAL",
+        "stage",
+        "label",
+        *headers.DIAGNOSES,
     )
     if header is None:
         return table.text()

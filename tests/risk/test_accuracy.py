@@ -6,9 +6,11 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression
 
+from benchmarks.worlds import World
 from imbalmed_core import RiskModel, read_cohort
 from imbalmed_core.evaluation.follow_up import Periods, Status
 from imbalmed_core.evaluation.metrics import calibration_slope
+from imbalmed_core.files import File
 from imbalmed_core.risk.hazard import fit_hazard
 from imbalmed_core.risk.population import Population
 from tests.helpers import CLINIC_SPEC, RISKS, ROOT, clinic_table, knowing_only, read, real_data
@@ -150,3 +152,25 @@ def test_intervals_cover_about_ninety_percent_of_true_risks():
                 truth.between(found[f"risk_{horizon}_low"], found[f"risk_{horizon}_high"])
             )
     assert 0.85 < np.mean(covered) < 0.95
+
+
+def _avoidable_error(kind, monkeypatch=None, without=None):
+    world = World(kind, seed=50)
+    train, test = world.sample(4000, with_best=False), world.sample(500)
+    if without:
+        monkeypatch.setattr(*without)
+    model = RiskModel(cross_validate=False).fit(train.cohort)
+    reopened = RiskModel.load(File("model", model.to_bytes()))
+    return np.nanmean((reopened.predict(test.cohort)[RISKS].to_numpy() - test.best) ** 2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "without"),
+    [
+        ("thresholds", ("imbalmed_core.risk.terms._MOST_TERMS", 0)),
+        ("interactions", ("imbalmed_core.risk.terms._MOST_TERMS", 0)),
+        ("changing with time", ("imbalmed_core.risk.drift._SPREADS", [1e-4] * 3)),
+    ],
+)
+def test_effects_beyond_a_weighted_sum_are_learned(kind, without, monkeypatch):
+    assert _avoidable_error(kind) < 0.75 * _avoidable_error(kind, monkeypatch, without)

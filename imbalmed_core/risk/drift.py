@@ -1,0 +1,54 @@
+"""Modalities whose weight changes with time: memory may tell of next year, amyloid of later."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from imbalmed_core.risk.hazard import HazardFit
+from imbalmed_core.risk.joint import Design
+
+# How much the modalities' trends may differ, and the prior chance of each spread.
+_SPREADS, _CHANCES = (1e-4, 0.15, 0.5), (0.6, 0.2, 0.2)
+_SHARED_SPREAD = 0.15
+
+
+@dataclass(frozen=True)
+class Drift:
+    """A year's log-odds gain its `times` entry, times the score of `weights` less `centre`."""
+
+    weights: np.ndarray
+    centre: float
+    times: np.ndarray
+
+    def offsets(self, filled: np.ndarray) -> np.ndarray:
+        return np.outer(filled @ self.weights - self.centre, self.times)
+
+
+def fit_drift(
+    design: Design, fit: HazardFit, weights: np.ndarray, modalities: Iterable[np.ndarray]
+) -> Drift:
+    """One trend in log time for each modality's part of the score, averaged over its priors."""
+    periods, variances = design.periods, fit.variances
+    times = np.log(np.arange(1, fit.years + 1))
+    times -= np.average(times, weights=periods.events.sum(axis=0))
+    own = [weights * np.isin(np.arange(len(weights)), columns) for columns in modalities]
+    parts = np.column_stack([*own, weights])
+    origin = np.average(design.filled, axis=0, weights=periods.events.sum(axis=1))
+    scores = (design.filled - origin) @ parts
+
+    hazards = special.expit(fit.theta[: fit.years] + (design.x @ fit.weights)[:, None])
+    pull = (periods.events - periods.at_risk * hazards) @ times @ scores
+    crossed = np.hstack([variances * times, design.x * (variances @ times)[:, None]]).T @ scores
+    information = (scores.T * (variances @ times**2)) @ scores
+    information -= crossed.T @ fit.covariance @ crossed
+
+    evidence, trends = np.log(_CHANCES), []
+    for number, spread in enumerate(_SPREADS):
+        prior = np.diag([*[spread**2] * len(own), _SHARED_SPREAD**2])
+        shrinking = np.eye(len(prior)) + prior @ information
+        trends.append(np.linalg.solve(shrinking, prior @ pull))
+        evidence[number] += (pull @ trends[-1] - np.linalg.slogdet(shrinking)[1]) / 2
+    drift = parts @ (special.softmax(evidence) @ trends)
+    return Drift(drift, float(origin @ drift), times)
