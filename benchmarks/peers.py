@@ -25,6 +25,7 @@ from imbalmed_core.cohort.cohort import COMPETING, DEMENTIA, HORIZONS
 from imbalmed_core.evaluation.splits import person_folds
 
 MONTHS = np.arange(HORIZONS[-1] + 1)
+_MOST_FOR_BOOSTED_COX = 5000  # Its time grows with the square: over 20 minutes for 13,000.
 _WIDE = 400  # A modality this wide is of no help in filling gaps.
 
 
@@ -163,6 +164,8 @@ def peer_risks(train, test):
 
     risks = {}
     for name, fit in SURVIVAL_MODELS.items():
+        if fit is boosted_cox and len(x) > _MOST_FOR_BOOSTED_COX:
+            continue
         hazards = []
         for cause in (DEMENTIA, COMPETING):
             hazards.append(np.zeros((len(test), len(MONTHS))))

@@ -1,4 +1,4 @@
-"""Fitting, explaining and scoring from Python, each beside its peer: `python -m benchmarks.races`."""
+"""Fitting, explaining and scoring from Python, beside peers: `python -m benchmarks.races`."""
 
 import time
 import warnings

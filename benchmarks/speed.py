@@ -1,4 +1,7 @@
-"""Times through the command, Python and the page: `python -m benchmarks.speed`."""
+"""Times through the command and the page: `python -m benchmarks.speed [PYTHON]`.
+
+PYTHON is that of an environment with explainerdashboard, xgboost and setuptools<81.
+"""
 
 import statistics
 import subprocess
@@ -7,93 +10,127 @@ import tempfile
 import time
 from pathlib import Path
 
-import psutil
 from playwright.sync_api import expect
 
-from benchmarks.cohorts import wide_table
-from imbalmed_core import RiskModel
-from imbalmed_core.explain.assessment import assess_visits
-from imbalmed_core.report.pdf import patient_report
-from imbalmed_core.services.workspace import Workspace
+from benchmarks.cohorts import SIZES, wide_table
+from benchmarks.processes import OURS, measured
 from tests.browser.driver import PAGES, Dashboard, chromium, server
 
-PATIENTS = 1340
+PEER = Path(__file__).with_name("dashboard_peer.py")
 # Polled in the browser, so that the driver's own waits are not counted.
-OPENED = """async () => {
+UNTIL = """async () => {
     const start = performance.now();
-    while (document.querySelectorAll('.js-plotly-plot .main-svg').length < 9
-           || !document.body.innerText.includes('PDF report'))
-        await new Promise(requestAnimationFrame);
+    while (!(%s)) await new Promise(requestAnimationFrame);
     return (performance.now() - start) / 1000;
 }"""
+OUR_CHARTS = "document.querySelectorAll('.js-plotly-plot .main-svg').length >= 9"
+PEERS_CHART = "document.querySelector('[id^=contributions-graph] .barlayer .point')"
+PEERS_LABELS = "document.querySelector('[id^=contributions-graph] .barlayer').innerHTML"
+
+
+def show(label, seconds, more=""):
+    print(f"  {label:62}{seconds:7.2f} s {more}", flush=True)
 
 
 def timed(label, work):
     start = time.perf_counter()
-    result = work()
-    print(f"{label:58}{time.perf_counter() - start:7.2f} s", flush=True)
-    return result
+    work()
+    show(label, time.perf_counter() - start)
 
 
-def command(folder, line):
-    arguments = [sys.executable, "-m", "imbalmed_core", *line.split()]
-    subprocess.run(arguments, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-
-
-def commands(folder):
-    table, spec = wide_table(PATIENTS, seed=7)
+def commands(folder, patients):
+    table, spec = wide_table(patients, seed=7)
     table.to_csv(folder / "cohort.csv", index=False)
-    table[table["diagnosis"] == "MCI"].head(1).to_csv(folder / "one.csv", index=False)
-    table.head(100).to_csv(folder / "hundred.csv", index=False)
+    at_risk = table[table["diagnosis"] != "AD"]
+    at_risk.head(1).to_csv(folder / "one.csv", index=False)
+    at_risk.head(100).to_csv(folder / "hundred.csv", index=False)
+    many = at_risk.sample(100_000, replace=True, random_state=0)
+    many.assign(patient_id=range(len(many))).to_csv(folder / "100000.csv", index=False)
     (folder / "spec.toml").write_text(spec)
     for line in (
         "--help",
         "train cohort.csv --spec spec.toml --out model",
         "predict model one.csv --out risks.csv",
-        "predict model cohort.csv --out risks.csv",
+        "predict model 100000.csv --out risks.csv",
         "explain model hundred.csv --out reasons.csv",
         "report model one.csv --out one.pdf",
         "report model hundred.csv --out reports",
+        "validate model cohort.csv --out validation",
     ):
-        timed(f"imbalmed {line}", lambda line=line: command(folder, line))
+        seconds, gigabytes = measured(*OURS, *line.split(), cwd=folder)
+        show(f"imbalmed {line}", seconds, f"{gigabytes:.2f} GB")
 
 
-def python(folder):
-    model = RiskModel.load(folder / "model")
-    patient = model.read(folder / "one.csv")
-    assessment = timed("Assess and explain a patient", lambda: next(assess_visits(model, patient)))
-    timed("Their PDF, the first of a process", lambda: patient_report(model, assessment))
-    workspace = Workspace(folder / "home")
+def stored(folder):
+    """Fills the workspace, and gives the key of a patient at risk."""
+    from imbalmed_core import RiskModel
+    from imbalmed_core.services.workspace import Workspace
+
+    model, workspace = RiskModel.load(folder / "model"), Workspace(folder / "home")
     cohort = model.read(folder / "cohort.csv")
-    timed(f"Store {PATIENTS:,} patients", lambda: workspace.add_patients(cohort, "Benchmark"))
+    timed("Python: store the patients", lambda: workspace.add_patients(cohort, "Benchmark"))
     workspace.models.choose(workspace.models.add(model))
+    workspace.welcome()
+    return 1 + (cohort.visits["diagnosis"] == "MCI").idxmax()
 
 
-def page(folder):
-    with server(folder / "home") as (address, process), chromium() as browser:
+def our_pages(browser, folder):
+    patient, start = stored(folder), time.perf_counter()
+    with server(folder / "home") as (address, process):
         dashboard = Dashboard(browser, address)
-        timed("Page: the list, on a cold server", dashboard.open)
-        waits = []
-        for row in range(8):
+        page, waits = dashboard.page, []
+        page.goto(f"{address}/patient?patient={patient}")
+        page.evaluate(UNTIL % OUR_CHARTS)
+        show("Page: from start to the first explained patient", time.perf_counter() - start)
+        timed("Page: the list", lambda: dashboard.go_to("Patients"))
+        for row in range(7):
             dashboard.click_row(row)
-            waits.append(dashboard.page.evaluate(OPENED))
+            waits.append(page.evaluate(UNTIL % OUR_CHARTS))
             dashboard.go_to("Patients")
-        print(f"{'Page: click to patient with charts and PDF, first':58}{waits[0]:7.2f} s")
-        print(f"{'Page: the same, median of seven more':58}{statistics.median(waits[1:]):7.2f} s")
+        show("Page: open another patient, median", statistics.median(waits))
         timed("Page: export the list", lambda: dashboard.download("Export as CSV"))
-        for title in PAGES:
-            dashboard.go_to(title)
+        dashboard.go_to("Patient")
+        timed("Page: PDF", lambda: dashboard.download("PDF report"))
+        for title in PAGES[2:]:
+            timed(f"Page: {title}, first time", lambda title=title: dashboard.go_to(title))
+        dashboard.go_to("Models")
         dashboard.click("Train a model", "tab")
         dashboard.upload("Files of the cohort", folder / "cohort.csv", folder / "spec.toml")
-        dashboard.page.get_by_role("button", name="Train", exact=True).click()
-        trained = dashboard.page.get_by_text("The model is trained")
-        timed("Page: train", lambda: expect(trained).to_be_visible(timeout=300_000))
-        memory = psutil.Process(process.pid).memory_info().rss / 2**20
-        print(f"{'Server memory after every page and training':58}{memory:7.0f} MB")
+        page.get_by_role("button", name="Train", exact=True).click()
+        trained = page.get_by_text("The model is trained")
+        timed("Page: train", lambda: expect(trained).to_be_visible(timeout=600_000))
+        print(f"  Server memory by then: {process.memory_info().rss / 2**30:.2f} GB")
+        page.close()
+
+
+def peers_page(browser, folder, python):
+    subprocess.run([python, PEER, folder], check=True, capture_output=True)
+    start = time.perf_counter()
+    with server(folder, (python, PEER, folder)) as (address, _):
+        page, waits = Dashboard(browser, address).page, []
+        page.route(lambda url: "//127.0.0.1" not in url, lambda route: route.abort())
+        page.goto(address)
+        another = page.get_by_role("button", name="Random")
+        another.click()
+        page.evaluate(UNTIL % PEERS_CHART)
+        show(
+            "Peer, precomputed: from start to the first explained patient",
+            time.perf_counter() - start,
+        )
+        for _ in range(7):
+            page.wait_for_timeout(1500)
+            page.evaluate(f"window.before = {PEERS_LABELS}")
+            another.click()
+            waits.append(page.evaluate(UNTIL % f"window.before != {PEERS_LABELS}"))
+        show("Peer: open another patient, median", statistics.median(waits))
+        page.close()
 
 
 if __name__ == "__main__":
-    print(f"{PATIENTS:,} simulated patients × 130 features")
-    with tempfile.TemporaryDirectory() as scratch:
-        for part in (commands, python, page):
-            part(Path(scratch))
+    for patients in SIZES:
+        print(f"{patients:,} simulated patients × 130 features")
+        with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
+            commands(Path(scratch), patients)
+            our_pages(browser, Path(scratch))
+            for python in sys.argv[1:]:
+                peers_page(browser, Path(scratch), python)

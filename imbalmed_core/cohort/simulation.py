@@ -9,7 +9,7 @@ from importlib.resources import files
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy
 
 from imbalmed_core.cohort.cohort import HORIZONS
 from imbalmed_core.cohort.headers import SIMULATED
@@ -157,7 +157,9 @@ def _yearly_rates(
         {"memory": 0.5, "function": 0.4, "executive": 0.2, "atrophy": 0.25, "metabolism": 0.2}
     )
     # Tau does its harm where amyloid is present.
-    pathology = 0.3 * traits["amyloid"] + 0.4 * special.expit(2 * traits["amyloid"]) * traits["tau"]
+    pathology = (
+        0.3 * traits["amyloid"] + 0.4 * scipy.special.expit(2 * traits["amyloid"]) * traits["tau"]
+    )
     level = np.array([-6.6, -4.2, -2.55, 0.0])[group]
     dementia = level + traits[weights.index] @ weights + pathology
     death = -4.3 + 0.09 * (people["AGE"] - 72) + 0.35 * (people["PTGENDER"] == "Male")
@@ -237,7 +239,9 @@ def _shaped(
         return mean + spread * score
     bound, side = (dictionary()[name].high, -1) if shape == "ceiling" else (_LOWEST.get(name, 0), 1)
     distance = np.maximum(side * (mean - bound), 0.01)
-    gamma = special.gammaincinv((distance / spread) ** 2, special.ndtr(side * score.clip(-5, 5)))
+    gamma = scipy.special.gammaincinv(
+        (distance / spread) ** 2, scipy.special.ndtr(side * score.clip(-5, 5))
+    )
     return bound + side * gamma * spread**2 / distance
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from imbalmed_core.cohort.cohort import HORIZONS, Cohort
 from imbalmed_core.cohort.variables import Variable
 from imbalmed_core.explain.owen import explain_risk
+from imbalmed_core.jobs.threads import in_threads
 from imbalmed_core.palette import modality_colours
 from imbalmed_core.phrases import DIAGNOSIS_LABELS, PEOPLE_WITH, count, modality_label, years
 from imbalmed_core.risk.facts import EVERYONE
@@ -127,9 +128,13 @@ def assess_visits(model: RiskModel, cohort: Cohort) -> Iterator[Assessment]:
     trained = model.trained
     usable = trained.ensemble.usable_values(cohort)
     left_out = trained.ensemble.left_out(cohort)
-    for row, predicted in enumerate(model.predict_visits(cohort).to_dict("records")):
+    predicted = model.predict_visits(cohort).to_dict("records")
+
+    def of_row(row: int) -> Assessment:
         unused = {name: why for name, (rows, why) in left_out.items() if rows[row]}
-        yield _assess(model, cohort.take([row]), usable.iloc[[row]], predicted, unused)
+        return _assess(model, cohort.take([row]), usable.iloc[[row]], predicted[row], unused)
+
+    return in_threads(of_row, range(len(cohort)))
 
 
 def _assess(

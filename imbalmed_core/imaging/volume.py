@@ -4,7 +4,6 @@ import gzip
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
-import nibabel as nib
 import numpy as np
 
 if TYPE_CHECKING:
@@ -19,16 +18,20 @@ class Volume:
     @classmethod
     def of_nifti(cls, data: bytes) -> Self:
         """Open what `to_nifti` wrote."""
+        import nibabel as nib
+
         image = nib.Nifti1Image.from_bytes(gzip.decompress(data))
         return cls(np.asarray(image.dataobj), image.affine)
 
     def to_nifti(self) -> bytes:
         """A new file, without the free text of any old header, which can hold a name."""
+        import nibabel as nib
+
         return gzip.compress(nib.Nifti1Image(self.voxels, self.affine).to_bytes(), 1, mtime=0)
 
     @property
     def spacing(self) -> np.ndarray:
-        return nib.affines.voxel_sizes(self.affine)
+        return np.linalg.norm(self.affine[:3, :3], axis=0)
 
     @property
     def voxel_volume(self) -> float:
@@ -59,9 +62,10 @@ class Volume:
     def at_spacing(self, millimetres: float, *, labels: bool = False) -> "Volume":
         """On cubic voxels along the patient's own axes."""
         ends = np.indices((2, 2, 2)).reshape(3, -1).T * (np.array(self.voxels.shape) - 1)
-        corners = nib.affines.apply_affine(self.affine, ends)
+        corners = ends @ self.affine[:3, :3].T + self.affine[:3, 3]
         shape = (np.ptp(corners, axis=0) / millimetres + 1.001).astype(int)
-        affine = nib.affines.from_matvec(millimetres * np.eye(3), corners.min(axis=0))
+        affine = np.diag([*[float(millimetres)] * 3, 1])
+        affine[:3, 3] = corners.min(axis=0)
         return self.on(Volume(np.empty(shape, bool), affine), labels=labels)
 
     def as_bytes(self, white: float, black: float = 0) -> "Volume":

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+import scipy
 
 from imbalmed_core.risk.hazard import HazardFit
 from imbalmed_core.risk.joint import Design
@@ -38,7 +38,7 @@ def fit_drift(
     origin = np.average(design.filled, axis=0, weights=periods.events.sum(axis=1))
     scores = (design.filled - origin) @ parts
 
-    hazards = special.expit(fit.theta[: fit.years] + (design.x @ fit.weights)[:, None])
+    hazards = scipy.special.expit(fit.theta[: fit.years] + (design.x @ fit.weights)[:, None])
     pull = (periods.events - periods.at_risk * hazards) @ times @ scores
     crossed = np.hstack([variances * times, design.x * (variances @ times)[:, None]]).T @ scores
     information = (scores.T * (variances @ times**2)) @ scores
@@ -50,5 +50,5 @@ def fit_drift(
         shrinking = np.eye(len(prior)) + prior @ information
         trends.append(np.linalg.solve(shrinking, prior @ pull))
         evidence[number] += (pull @ trends[-1] - np.linalg.slogdet(shrinking)[1]) / 2
-    drift = parts @ (special.softmax(evidence) @ trends)
+    drift = parts @ (scipy.special.softmax(evidence) @ trends)
     return Drift(drift, float(origin @ drift), times)

@@ -1,5 +1,6 @@
 """Who gets a number from a model, and the reason for whoever does not."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -119,11 +120,11 @@ def _unfamiliar(encoder: Encoder, values: pd.DataFrame) -> np.ndarray:
     return _first(_if(~has_input, "None of the model's inputs is given."), reasons)
 
 
-def remarks(model: Trained, cohort: Cohort, is_scored: np.ndarray) -> list[list[str]]:
-    """Per row, what a reader should know beside the numbers."""
+def remarks(model: Trained, cohort: Cohort, is_scored: np.ndarray) -> np.ndarray:
+    """Per row, what a reader should know beside the numbers. Each remark follows a space."""
     visits, inputs = cohort.visits, model.ensemble.inputs
-    notes: list[list[str]] = [[] for _ in range(len(cohort))]
-    changed: list[dict[str, list[str]]] = [{} for _ in range(len(cohort))]
+    notes = np.full(len(cohort), "", object)
+    changed: dict[int, dict[str, list[str]]] = defaultdict(dict)
     for name, (rows, why) in model.ensemble.left_out(cohort).items():
         for row in np.flatnonzero(rows):
             changed[row].setdefault(f"Left out, as {why}", []).append(inputs[name].variable.label)
@@ -144,8 +145,7 @@ def remarks(model: Trained, cohort: Cohort, is_scored: np.ndarray) -> list[list[
             f"too little follow-up for {'that horizon' if len(unsupported) == 1 else 'them'}.",
         ),
     ):
-        for row in np.flatnonzero(holds):
-            notes[row].append(text)
-    for own, labels in zip(notes, changed, strict=True):
-        own += [f"{how}: {listed(names, 12)}." for how, names in labels.items()]
+        notes[np.asarray(holds)] += f" {text}"
+    for row, labels in changed.items():
+        notes[row] += "".join(f" {how}: {listed(names, 12)}." for how, names in labels.items())
     return notes

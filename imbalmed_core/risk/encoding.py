@@ -29,7 +29,8 @@ def _box_cox(magnitude: np.ndarray, power: np.ndarray | float) -> np.ndarray:
 
 
 def _yeo_johnson(x: np.ndarray, power: np.ndarray | float) -> np.ndarray:
-    return np.sign(x) * _box_cox(np.abs(x), np.where(x >= 0, power, 2 - power))
+    sign = np.sign(x)
+    return sign * _box_cox(np.abs(x), 1 + sign * (power - 1))
 
 
 def _scaled(values: np.ndarray, *parameters: np.ndarray | float) -> np.ndarray:
@@ -156,16 +157,16 @@ class Encoder(Part):
         numbers = [each for each in self.inputs if each.scale]
         raw = values[[each.variable.name for each in numbers]].to_numpy(float)
         parameters = np.reshape([each.scale.parameters for each in numbers if each.scale], (-1, 5))
-        scaled = np.empty((len(values), len(self.inputs)))
-        scaled[:, [bool(each.scale) for each in self.inputs]] = _scaled(raw, *parameters.T)
-        z = scaled[:, self.owner]
+        place = np.cumsum([bool(each.scale) for each in self.inputs])
+        # A category has no place of its own here; its flags are filled in below.
+        z = np.vstack([np.zeros(len(raw)), _scaled(raw, *parameters.T).T])[place[self.owner]].T
         for position, column in enumerate(self.columns):
             if column.level is not None:
                 variable = self.inputs[column.input].variable
                 own = values[variable.name]
                 z[:, position] = np.where(own.isin(variable.levels), own == column.level, np.nan)
         centre, spread = np.transpose([(each.centre, each.spread) for each in self.columns])
-        z = (z.clip(-EXTREME, EXTREME) - centre) / spread
+        z = np.divide(z.clip(-EXTREME, EXTREME) - centre, spread, order="C")
         for position, column in enumerate(self.columns):
             if column.curve is not None:
                 z[:, position] = np.interp(z[:, column.of].prod(axis=1), KNOTS, column.curve)

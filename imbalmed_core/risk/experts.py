@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import special
 
 from imbalmed_core.risk.arrays import Array, Part
 
@@ -22,7 +21,7 @@ class Experts(Part):
 
     def scores(self, filled: np.ndarray, group: int) -> np.ndarray:
         """The paper's output of each expert for one patient."""
-        return special.expit(self.weights @ filled + self.offsets[:, group])
+        return (1 + np.tanh((self.weights @ filled + self.offsets[:, group]) / 2)) / 2
 
 
 def fit_experts(

@@ -91,7 +91,7 @@ def fit_predictor(question: Question, rng: np.random.Generator) -> Predictor:
 
     variance, beliefs = np.empty(len(group)), []
     for label, population in enumerate(training.populations):
-        beliefs.append(population.complete(training.z[group == label], scores)[1])
+        beliefs.append(population.belief(training.z[group == label], scores))
         variance[group == label] = beliefs[-1].covariance[:, 0, 0]
     offsets = drift.offsets(training.design.filled)
     links = fit_risk_links(held_out, variance, offsets, group, yearly_onsets)
@@ -105,7 +105,7 @@ def fit_predictor(question: Question, rng: np.random.Generator) -> Predictor:
             "slopes": link.slopes[:years],
             "death_levels": death.theta[:years] + death.weights[label] if death else None,
         }
-        nobody = population.complete(np.full((1, len(scores)), np.nan), scores)[1]
+        nobody = population.belief(np.full((1, len(scores)), np.nan), scores)
         link = link.model_copy(update=own).coherent(beliefs[label], nobody)
         groups[name] = Group(population=population, link=link)
     kept = np.r_[:years, joint.years : len(joint.theta)]

@@ -4,7 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy
 
 from imbalmed_core.errors import InputError
 from imbalmed_core.evaluation.follow_up import FollowUp
@@ -67,7 +67,7 @@ def guest_column(
                 )
         except ValueError as error:
             raise InputError(f"{name} cannot learn from {modality!r}: {error}") from error
-        scores = special.logit(chances[:, 1].clip(0.01, 0.99))
+        scores = scipy.special.logit(chances[:, 1].clip(0.01, 0.99))
         taught += scores[: len(synthetic)] / _FOLDS
         held_out[rows[folds == fold]] = scores[len(synthetic) :]
     centre, spread = np.nanmean(held_out), max(np.nanstd(held_out), 0.01)
@@ -80,11 +80,13 @@ def guest_column(
 
 def _lookalikes(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Points with the spread and correlations of `x`, none of which is a patient."""
-    ranks = special.ndtri((x.argsort(axis=0).argsort(axis=0) + 0.5) / len(x))
+    ranks = scipy.special.ndtri((x.argsort(axis=0).argsort(axis=0) + 0.5) / len(x))
     drawn = rng.multivariate_normal(
         np.zeros(x.shape[1]), np.atleast_2d(np.cov(ranks.T)), _SYNTHETIC_ROWS
     )
     # The rarest values could name someone, and so are left out.
-    shares = special.ndtr(drawn).clip(FEWEST_PEOPLE / 2 / len(x), 1 - FEWEST_PEOPLE / 2 / len(x))
+    shares = scipy.special.ndtr(drawn).clip(
+        FEWEST_PEOPLE / 2 / len(x), 1 - FEWEST_PEOPLE / 2 / len(x)
+    )
     points = np.column_stack([np.quantile(own, at) for own, at in zip(x.T, shares.T, strict=True)])
     return points + rng.normal(0, 0.03, points.shape)

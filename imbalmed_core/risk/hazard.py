@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+import scipy
 
 from imbalmed_core.evaluation.follow_up import Periods
 
@@ -54,11 +54,11 @@ def fit_hazard(
         return misfit.sum() + theta @ precision @ theta / 2
 
     theta = np.zeros(len(precision))
-    theta[:years] = special.logit((periods.events.sum() + 0.5) / (periods.at_risk.sum() + 1))
+    theta[:years] = scipy.special.logit((periods.events.sum() + 0.5) / (periods.at_risk.sum() + 1))
     if start is not None:
         theta[: len(start)] = start
     for _ in range(50):
-        hazard = special.expit(log_odds(theta))
+        hazard = scipy.special.expit(log_odds(theta))
         residuals = periods.events - periods.at_risk * hazard
         variances = periods.at_risk * hazard * (1 - hazard)
         crossed, weighted = variances.T @ x, x * np.sqrt(variances.sum(axis=1))[:, None]

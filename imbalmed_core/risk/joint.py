@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg, optimize, special
+import scipy
 
 from imbalmed_core.evaluation.follow_up import Periods
 from imbalmed_core.risk.encoding import Encoder
@@ -55,7 +55,7 @@ class Prior:
         return replace(self, log_sizes=self.log_sizes + np.log(2), room=room)
 
     def fit(self, design: Design, start: HazardFit | None = None) -> HazardFit:
-        precision = linalg.block_diag(
+        precision = scipy.linalg.block_diag(
             np.eye(design.flags.shape[1]) / GROUP_VARIANCE, np.linalg.inv(self.covariance)
         )
         return fit_hazard(design.x, design.periods, precision, start.theta if start else None)
@@ -108,18 +108,18 @@ def _with_standouts(prior: Prior, information: np.ndarray, pull: np.ndarray) -> 
     room = prior.room.copy()
     chance = np.full(width, 2 / (width + 20))
     for _ in range(8):
-        factors = linalg.lu_factor(
+        factors = scipy.linalg.lu_factor(
             np.eye(len(pull)) + information @ replace(prior, room=room).covariance
         )
-        left = linalg.lu_solve(factors, pull)[:width]
-        sharpness = np.diag(linalg.lu_solve(factors, information))[:width]
+        left = scipy.linalg.lu_solve(factors, pull)[:width]
+        sharpness = np.diag(scipy.linalg.lu_solve(factors, information))[:width]
         # What the data say about each weight, without the room that it already has.
         without = 1 / (1 - room[:width] * sharpness)
         left, sharpness = left * without, sharpness * without
         slab = _STANDOUT_VARIANCE / (1 + _STANDOUT_VARIANCE * sharpness)
         share = (chance.sum() + 2) / (1.5 * width + 20)
-        chance = special.expit(
-            special.logit(share) + (slab * left**2 + np.log(slab / _STANDOUT_VARIANCE)) / 2
+        chance = scipy.special.expit(
+            scipy.special.logit(share) + (slab * left**2 + np.log(slab / _STANDOUT_VARIANCE)) / 2
         )
         room[:width] += (chance * slab / (1 - chance * slab * sharpness) - room[:width]) / 2
     return replace(prior, room=room)
@@ -131,8 +131,11 @@ def _resized(prior: Prior, information: np.ndarray, pull: np.ndarray) -> Prior:
 
     def loss(log_sizes: np.ndarray) -> tuple[float, np.ndarray]:
         covariance = replace(prior, log_sizes=log_sizes).covariance
-        factors = linalg.lu_factor(np.eye(len(pull)) + information @ covariance)
-        left, shrunk = linalg.lu_solve(factors, pull), linalg.lu_solve(factors, information)
+        factors = scipy.linalg.lu_factor(np.eye(len(pull)) + information @ covariance)
+        left, shrunk = (
+            scipy.linalg.lu_solve(factors, pull),
+            scipy.linalg.lu_solve(factors, information),
+        )
         value = np.log(np.abs(np.diag(factors[0]))).sum() - pull @ covariance @ left
         slopes = np.tensordot(prior.parts, (shrunk - np.outer(left, left))[:width, :width], 2)
         # Few events cannot tell the parts apart, so their sizes are drawn together.
@@ -141,7 +144,7 @@ def _resized(prior: Prior, information: np.ndarray, pull: np.ndarray) -> Prior:
         drawn = apart / 1.5**2 + level / 2**2 / len(log_sizes)
         return value / 2, slopes * np.exp(log_sizes) / 2 + drawn
 
-    best = optimize.minimize(
+    best = scipy.optimize.minimize(
         loss,
         prior.log_sizes,
         jac=True,

@@ -4,8 +4,8 @@ from functools import cache
 from typing import Annotated
 
 import numpy as np
+import scipy
 from pydantic import Field
-from scipy import optimize, special
 
 from imbalmed_core.evaluation.follow_up import Periods
 from imbalmed_core.risk.arrays import Array, Part
@@ -87,10 +87,10 @@ class RiskLink(Part):
 
         def mismatch(shift: float) -> float:
             means = [shifted(shift)(belief)[:, -1].mean() for belief in (people, nobody)]
-            return np.diff(special.logit(means))[0] ** 2 + 1e-4 * shift**2
+            return np.diff(scipy.special.logit(means))[0] ** 2 + 1e-4 * shift**2
 
         options = {"xatol": 0.01}
-        return shifted(optimize.minimize_scalar(mismatch, bounds=(-3, 3), options=options).x)
+        return shifted(scipy.optimize.minimize_scalar(mismatch, bounds=(-3, 3), options=options).x)
 
 
 def fit_risk_links(
@@ -122,7 +122,7 @@ def fit_risk_links(
         eta = (levels[group] + offsets)[:, None] + effect
         log_spared = -np.logaddexp(0, eta)
         joint = (events * eta + (events + spared) * log_spared).sum(axis=2) + np.log(weights)
-        likelihood = special.logsumexp(joint, axis=1, keepdims=True)
+        likelihood = scipy.special.logsumexp(joint, axis=1, keepdims=True)
         pull = (events + (events + spared) * np.expm1(log_spared)) * np.exp(joint - likelihood)[
             ..., None
         ]
@@ -137,7 +137,9 @@ def fit_risk_links(
     start = np.zeros(len(precision))
     start[:years] = -1.5
     bounds = [(None, None)] * (len(start) - 1) + [(-0.6, 0.6)]
-    best = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7)
+    best = scipy.optimize.minimize(
+        loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7
+    )
     levels, slopes, bend = unpack(best.x)
     return [
         RiskLink(

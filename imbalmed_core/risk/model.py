@@ -17,13 +17,14 @@ from imbalmed_core.cohort.variables import Variable, dictionary
 from imbalmed_core.errors import InputError
 from imbalmed_core.files import File, Source, read_file, write_file
 from imbalmed_core.jobs.progress import Progress, silent
+from imbalmed_core.jobs.threads import in_threads
 from imbalmed_core.risk import eligibility, model_file
 from imbalmed_core.risk.conversion import Conversion
 from imbalmed_core.risk.facts import Facts
 from imbalmed_core.risk.model_file import Trained
 from imbalmed_core.risk.training import train
 
-_BATCH_ROWS = 20_000
+_BATCH_ROWS = 8000
 
 
 class RiskModel:
@@ -135,7 +136,8 @@ class RiskModel:
     def predict_visits(self, cohort: Cohort) -> pd.DataFrame:
         """One row per visit. Where a number is withheld it is NaN, and `notes` says why."""
         batches = np.array_split(np.arange(len(cohort)), 1 + len(cohort) // _BATCH_ROWS)
-        return pd.concat([self._predict(cohort.take(rows)) for rows in batches], ignore_index=True)
+        parts = in_threads(lambda rows: self._predict(cohort.take(rows)), batches)
+        return pd.concat(parts, ignore_index=True)
 
     def _predict(self, cohort: Cohort) -> pd.DataFrame:
         trained, visits = self.trained, cohort.visits
@@ -158,19 +160,14 @@ class RiskModel:
                 verdicts.diagnosis == "", by_name.get(name, np.nan), np.nan
             )
 
-        notes = eligibility.remarks(trained, cohort, is_scored)
-        for own, no_risk, no_diagnosis in zip(
-            notes, verdicts.risk, verdicts.diagnosis, strict=True
-        ):
-            if no_risk:
-                own.insert(0, no_risk)
-            elif no_diagnosis and ensemble.stages:
-                own.append(f"No diagnosis probabilities. {no_diagnosis}")
+        notes = verdicts.risk + eligibility.remarks(trained, cohort, is_scored)
+        lacking = is_scored & (verdicts.diagnosis != "") & bool(ensemble.stages)
+        notes[lacking] += " No diagnosis probabilities. " + verdicts.diagnosis[lacking]
         columns |= {
             "diagnosis": visits["diagnosis"],
             "visit_date": visits["date"],
             "simulated": (visits["simulated"] | trained.simulated).astype(int),
-            "notes": [" ".join(own) for own in notes],
+            "notes": [own.lstrip() for own in notes],
         }
         return pd.DataFrame(columns)
 

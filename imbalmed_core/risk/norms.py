@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy
 
 from imbalmed_core.cohort.cohort import Cohort
 from imbalmed_core.risk.arrays import Array, Part
@@ -37,7 +37,7 @@ class Norm(Part):
             or not self.youngest - _YEARS_BEYOND <= x[1] <= self.oldest + _YEARS_BEYOND
         ):
             return None
-        return float(special.ndtr((np.log(volume) - x @ self.weights) / self.spread))
+        return float(scipy.special.ndtr((np.log(volume) - x @ self.weights) / self.spread))
 
 
 def fit_norms(cohort: Cohort) -> dict[str, Norm]:

@@ -50,6 +50,19 @@ class Population(Part):
         filled, _, doubt = self._expect(z, weights)
         return filled, Belief(filled @ weights, doubt)
 
+    def belief(self, z: np.ndarray, weights: np.ndarray) -> Belief:
+        """As `complete` gives it, but columns that no row has are averaged over once for all."""
+        seen = np.flatnonzero(~np.isnan(z).all(axis=0))
+        if len(seen) == z.shape[1]:
+            return self.complete(z, weights)[1]
+        own, shared = self.only(seen), self.covariance @ weights
+        carried = own.precision @ shared[seen]
+        _, belief = own.complete(z[:, seen], carried)
+        return Belief(
+            belief.mean + (self.mean @ weights - own.mean @ carried),
+            belief.covariance + (weights.T @ shared - carried.T @ shared[seen]),
+        )
+
     def _expect(
         self, z: np.ndarray, weights: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

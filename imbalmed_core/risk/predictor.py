@@ -59,7 +59,7 @@ class Predictor(Part):
     def probabilities(self, z: np.ndarray, group: str) -> np.ndarray:
         """The chance of the event by each year's end, of shape (rows, years)."""
         own = self.groups[group]
-        return own.link(own.population.complete(z, self.weights)[1])
+        return own.link(own.population.belief(z, self.weights))
 
     def with_intervals(self, z: np.ndarray, group: str) -> np.ndarray:
         """The probabilities, and the ends of their 90% intervals, of shape (3, rows, years)."""

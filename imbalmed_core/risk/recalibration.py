@@ -4,7 +4,7 @@ import datetime
 from dataclasses import replace
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from imbalmed_core.cohort.cohort import HORIZONS, Cohort
 from imbalmed_core.errors import InputError
@@ -93,7 +93,7 @@ def _refitted(
     ]
     groups = list(predictor.groups.values())
     beliefs = [
-        g.population.complete(z[rows], predictor.weights)[1]
+        g.population.belief(z[rows], predictor.weights)
         for g, rows in zip(groups, members, strict=True)
     ]
     freedom = np.array([*_FREEDOM, *[_GROUP_FREEDOM] * len(groups)])
@@ -108,7 +108,7 @@ def _refitted(
             total -= weight * np.sum(cases[rows] * np.log(risk) + controls[rows] * np.log1p(-risk))
         return float(total)
 
-    change = optimize.minimize(loss, np.zeros(len(freedom)), method="L-BFGS-B").x
+    change = scipy.optimize.minimize(loss, np.zeros(len(freedom)), method="L-BFGS-B").x
     changed = {
         name: group.model_copy(update={"link": _changed(group.link, change, own)})
         for (name, group), own in zip(predictor.groups.items(), change[3:], strict=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy
 
 from imbalmed_core.cohort.cohort import Cohort
 from imbalmed_core.evaluation.follow_up import Periods
@@ -34,7 +34,7 @@ def _chosen(numbers: pd.DataFrame, residuals: np.ndarray, people: pd.Series) -> 
     # Summed by person first, since one person's rows are not independent evidence.
     products = (ranks - ranks.mean()).fillna(0).mul(residuals, axis=0).groupby(people).sum()
     statistic = products.sum().abs() / np.sqrt((products**2).sum() + 1e-12)
-    p_values = (2 * special.ndtr(-statistic)).sort_values()
+    p_values = (2 * scipy.special.ndtr(-statistic)).sort_values()
     bars = _FALSE_DISCOVERY_RATE * np.arange(1, len(p_values) + 1) / len(p_values)
     passing = np.flatnonzero(p_values <= bars)
     if len(passing):

@@ -7,7 +7,7 @@ kept whole: its prior variance is set so that it counts by its posterior probabi
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg, special
+import scipy
 
 from imbalmed_core.risk.candidates import Candidate, Curves, Products
 from imbalmed_core.risk.encoding import Column, Encoder
@@ -55,7 +55,7 @@ def _search(design: Design, fit: HazardFit, z: np.ndarray, encoder: Encoder) -> 
             for each in source.shortlist(fit)
         ]
         best = max(offers, key=lambda offer: offer[0], default=None)
-        if best is None or (chance := special.expit(best[0])) < _LEAST_CHANCE:
+        if best is None or (chance := scipy.special.expit(best[0])) < _LEAST_CHANCE:
             break
         _, source, candidate = best
         expected[source] += chance / 2
@@ -64,7 +64,9 @@ def _search(design: Design, fit: HazardFit, z: np.ndarray, encoder: Encoder) -> 
         if term := likelihood.term(candidate, chance):
             terms.append(term)
             design = _with(design, [term])
-            precision = linalg.block_diag(fit.precision[fit.years :, fit.years :], 1 / term.room)
+            precision = scipy.linalg.block_diag(
+                fit.precision[fit.years :, fit.years :], 1 / term.room
+            )
             fit = fit_hazard(design.x, design.periods, precision, fit.theta)
         else:
             source.is_open[candidate.column.of] = False
@@ -97,7 +99,7 @@ class _Likelihood:
     def term(self, candidate: Candidate, chance: float) -> Term | None:
         """None if its expected effect is too small to matter."""
         factors, means = self._posterior(candidate)
-        mixture = special.softmax(factors) * means
+        mixture = scipy.special.softmax(factors) * means
         size = float(np.std(candidate.values @ mixture))
         if chance * size < 0.003:
             return None

@@ -111,7 +111,12 @@ def test_gaps_are_filled_by_the_textbook_conditional_normal():
     covariance, mean = np.cov(rng.normal(size=(5, 9))), rng.normal(size=5)
     z = np.where(rng.random((30, 5)) < 0.4, np.nan, rng.normal(size=(30, 5)))
     weights = rng.normal(size=(5, 2))
-    filled, belief = Population(mean=mean, covariance=covariance).complete(z, weights)
+    population = Population(mean=mean, covariance=covariance)
+    filled, belief = population.complete(z, weights)
+    for row in range(len(z)):
+        alone = population.belief(z[[row]], weights)
+        assert_allclose(alone.mean[0], belief.mean[row], atol=1e-9)
+        assert_allclose(alone.covariance[0], belief.covariance[row], atol=1e-9)
     for row, own, doubt in zip(z, filled, belief.covariance, strict=True):
         seen = ~np.isnan(row)
         gain = covariance[:, seen] @ np.linalg.inv(covariance[seen][:, seen])
