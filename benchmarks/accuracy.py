@@ -1,6 +1,6 @@
 """Accuracy beside the peers.
 
-python -m benchmarks.accuracy paquid PATH/paquid.csv
+python -m benchmarks.accuracy real
 python -m benchmarks.accuracy simulated
 """
 
@@ -17,6 +17,7 @@ from imbalmed_core.cohort.cohort import HORIZONS
 from imbalmed_core.evaluation import metrics
 from imbalmed_core.evaluation.follow_up import FollowUp, Status
 from imbalmed_core.evaluation.splits import person_folds
+from tests.helpers import real_data
 
 OURS = "RiskModel"
 TEST_PEOPLE = 2000
@@ -28,35 +29,61 @@ def all_risks(train, test):
     return {OURS: ours[[f"risk_{h}" for h in HORIZONS]].to_numpy()} | peer_risks(train, test), ours
 
 
-def paquid_repeat(cohort, repeat):
+def real_repeat(cohort, repeat):
+    """The visits with this repeat's onsets, and each method's risks from five folds."""
     cohort, rng = with_exact_onsets(cohort, repeat), np.random.default_rng(repeat)
-    folds = person_folds(cohort.visits["patient_id"].values, cohort.visits["event"].values, 5, rng)
+    folds = person_folds(cohort.people, cohort.visits["event"].values, 5, rng)
     risks = {}
     for fold in range(5):
-        for name, own in all_risks(cohort.take(folds != fold), cohort.take(folds == fold))[
-            0
-        ].items():
-            risks.setdefault(name, np.empty((len(cohort), len(HORIZONS))))[folds == fold] = own
-    # Whoever our model declines to score is left out for every method.
-    scored, rows = ~np.isnan(risks[OURS][:, -1]), []
-    for name, own in risks.items():
-        rows.append({"method": name, "visits": scored.sum()})
-        for horizon in (24, 48):
-            status = FollowUp.of(cohort.visits[scored]).status(horizon)
-            risk = own[scored, HORIZONS.index(horizon)]
-            rows[-1] |= {
-                f"AUC {horizon}": metrics.auc(status, risk),
-                f"Brier {horizon}": metrics.brier(status, risk),
-                f"mean/observed {horizon}": risk.mean() / metrics.observed_risk(status),
-            }
-    return pd.DataFrame(rows)
+        own, _ = all_risks(cohort.take(folds != fold), cohort.take(folds == fold))
+        for name in own:
+            risks.setdefault(name, np.empty((len(cohort), len(HORIZONS))))[folds == fold] = own[
+                name
+            ]
+    return cohort.visits, risks
 
 
-def paquid(path):
-    cohort = read_cohort(path)
-    cohort = cohort.take((cohort.visits["months"] > 0).to_numpy())
-    repeats = Parallel(-1)(delayed(paquid_repeat)(cohort, repeat) for repeat in range(5))
-    print(pd.concat(repeats).groupby("method", sort=False).mean().round(4).to_string())
+def at_horizon(repeats, people, horizon):
+    """A row for each method, and our lead over the best peer with its 90% interval."""
+    year, parts = HORIZONS.index(horizon), []
+    for visits, risks in repeats:
+        # Whoever our model declines to score is left out for every method.
+        if (scored := ~np.isnan(risks[OURS][:, year])).mean() < 0.9:
+            return
+        own = {name: each[scored, year] for name, each in risks.items()}
+        parts.append((scored, FollowUp.of(visits[scored]).status(horizon), own))
+
+    def mean(measure, name, weights):
+        return np.mean([measure(s.weighted(weights[rows]), own[name]) for rows, s, own in parts])
+
+    measures = {"AUC": metrics.auc, "Brier": metrics.brier}
+    measures["mean/observed"] = lambda status, risk: risk.mean() / metrics.observed_risk(status)
+    table = pd.DataFrame(
+        {
+            label: {name: mean(measure, name, np.ones(len(people))) for name in repeats[0][1]}
+            for label, measure in measures.items()
+        }
+    )
+    print(f"{horizon} months", table.round(4).to_string(), sep="\n")
+    peers = table.drop(OURS)
+    for label, best in (("AUC", peers["AUC"].idxmax()), ("Brier", peers["Brier"].idxmin())):
+        leads = [
+            mean(measures[label], OURS, weights) - mean(measures[label], best, weights)
+            for weights in metrics.resampling_weights(people, np.random.default_rng(0))
+        ]
+        low, high = np.quantile(leads, [0.05, 0.95])
+        lead = table.loc[OURS, label] - table.loc[best, label]
+        print(f"  {label}, ours less {best}: {lead:+.4f} ({low:+.4f} to {high:+.4f})", flush=True)
+
+
+def real_cohorts():
+    for name in ("paquid.csv", "paq1000.csv", "GSE150693_series_matrix.txt.gz"):
+        cohort = read_cohort(real_data(f"cohorts/{name}")).baselines()
+        cohort = cohort.take((cohort.visits["months"] > 0).to_numpy())
+        repeats = Parallel(-1)(delayed(real_repeat)(cohort, repeat) for repeat in range(5))
+        print(f"\n{name}: {len(cohort):,} baselines")
+        for horizon in HORIZONS:
+            at_horizon(repeats, cohort.people, horizon)
 
 
 def simulated_repeat(patients, seed):
@@ -87,4 +114,4 @@ def simulated_cohorts():
 
 
 if __name__ == "__main__":
-    {"paquid": paquid, "simulated": simulated_cohorts}[sys.argv[1]](*sys.argv[2:])
+    {"real": real_cohorts, "simulated": simulated_cohorts}[sys.argv[1]]()

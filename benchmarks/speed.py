@@ -1,6 +1,6 @@
 """Times through the command and the page: `python -m benchmarks.speed [PYTHON]`.
 
-PYTHON is that of an environment with explainerdashboard, xgboost and setuptools<81.
+PYTHON is that of an environment with explainerdashboard, xgboost, dash<4 and setuptools<81.
 """
 
 import statistics

@@ -9,10 +9,13 @@ def _share(part: float, rest: float) -> float:
     return float(part / (part + rest)) if part + rest else np.nan
 
 
-def at_threshold(status: Status, risk: np.ndarray, threshold: float) -> dict[str, float]:
+def at_threshold(
+    status: Status, risk: np.ndarray, threshold: float, added: np.ndarray | float = 0.0
+) -> dict[str, float]:
+    """`added` joins the four counts."""
     is_high = risk >= threshold
-    hits, misses = status.cases @ is_high, status.cases @ ~is_high
-    false_alarms, rejections = status.controls @ is_high, status.controls @ ~is_high
+    counts = np.array([status.cases, status.controls]) @ np.column_stack([is_high, ~is_high])
+    hits, misses, false_alarms, rejections = counts.ravel() + added
     return {
         "sensitivity": _share(hits, misses),
         "specificity": _share(rejections, false_alarms),

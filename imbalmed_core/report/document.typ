@@ -19,9 +19,10 @@
     if exhibit.svg != "" { image(bytes(exhibit.svg), alt: exhibit.title) }
     if exhibit.rows != () {
       let width = exhibit.rows.first().len()
-      set text(if width > 7 { 7.5pt } else { 9pt })
+      set text(if width > 7 { 7.5pt } else if width > 4 { 8pt } else { 9pt })
       rules(
-        columns: if is-prose { (auto,) * (width - 1) + (1fr,) } else { (1fr,) + (auto,) * (width - 1) },
+        columns: if is-prose { (1fr,) * (width - 1) + (2.6fr,) } else { (1fr,) + (auto,) * (width - 1) },
+        inset: (x: 5.5pt, y: 4pt),
         align: (column, _) => if column < exhibit.text_columns { left } else { right },
         table.header(..exhibit.rows.first()),
         ..exhibit.rows.slice(1).flatten(),

@@ -43,15 +43,15 @@ def _items(model: RiskModel, validated_on: str) -> dict[str, str]:
         "14 Fairness": "No fairness constraint is applied. A validation reports by sex, age, "
         "education, diagnosis and APOE.",
         "15 Model output": "Probabilities with 90% intervals. The site chooses any threshold.",
-        "16 Training versus evaluation": f"Evaluated on {validated_on}; see below how its "
-        f"patients differ."
+        "16 Training versus evaluation": f"Evaluated on {validated_on}; a table shows how its "
+        "patients differ."
         if validated_on
         else "No evaluation on other data is part of this card.",
         "17 to 19 Ethics, open science, patient involvement": _UNKNOWN,
-        "20, 21 Participants and events": f"{people}. The tables below give the events.",
+        "20, 21 Participants and events": f"{people}. The tables give the events.",
         "22 Model specification": f"The model file holds every parameter as JSON. "
         f"{about['Version']}.",
-        "23 Performance": "See the tables below.",
+        "23 Performance": "See the tables.",
         "24 Model updating": about.get("Based on", "None."),
         "25, 26 Interpretation and limits": f"{description.caution(model)} Contributions are "
         f"associations, not "

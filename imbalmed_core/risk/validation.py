@@ -103,7 +103,11 @@ def _subgroups(cohort: Cohort) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def _measures(
-    status: Status, risk: np.ndarray, weights: np.ndarray, threshold: float
+    status: Status,
+    risk: np.ndarray,
+    weights: np.ndarray,
+    threshold: float,
+    added: np.ndarray | float = 0.0,
 ) -> dict[str, float]:
     observed, expected = metrics.observed_risk(status), float(np.average(risk, weights=weights))
     return {
@@ -113,7 +117,7 @@ def _measures(
         "slope": metrics.calibration_slope(status, risk),
         "auc": metrics.auc(status, risk),
         "brier": metrics.brier(status, risk),
-    } | decisions.at_threshold(status, risk, threshold)
+    } | decisions.at_threshold(status, risk, threshold, added)
 
 
 def performance(site: Site, threshold: float) -> pd.DataFrame:
@@ -133,13 +137,17 @@ def performance(site: Site, threshold: float) -> pd.DataFrame:
                 continue
             status, risk = FollowUp.of(own.visits).status(horizon), risks.to_numpy()
             found = _measures(status, risk, np.ones(len(own)), threshold)
+            rng = np.random.default_rng(0)
+            # Jeffreys's prior on the counts; without it, 12 of 12 would look certain.
             draws = pd.DataFrame(
-                _measures(status.weighted(weights), risk, weights, threshold)
-                for weights in metrics.resampling_weights(own.people, np.random.default_rng(0))
+                _measures(
+                    status.weighted(weights), risk, weights, threshold, rng.gamma(0.5, size=4)
+                )
+                for weights in metrics.resampling_weights(own.people, rng)
             )
             low, high = draws.quantile(0.05), draws.quantile(0.95)
             lines += [
-                place | {"metric": m, "value": v, "low": low[m], "high": high[m]}
+                place | {"metric": m, "value": v, "low": min(low[m], v), "high": max(high[m], v)}
                 for m, v in found.items()
             ]
     return pd.DataFrame(lines)

@@ -5,6 +5,7 @@ import pandas as pd
 import pypdf
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 from sklearn.linear_model import LogisticRegression
 from sksurv.metrics import brier_score, cumulative_dynamic_auc
 from sksurv.nonparametric import cumulative_incidence_competing_risks
@@ -55,6 +56,15 @@ def test_the_measures_agree_with_scikit_survival_and_dcurves(clinic_model):
     at = expected.loc[0.3]
     assert found["sensitivity"] == pytest.approx(at["tp_rate"] / at["prevalence"], abs=0.01)
     assert found["ppv"] == pytest.approx(at["tp_rate"] / at["test_pos_rate"], abs=0.01)
+
+
+def test_missing_nobody_among_few_cases_is_not_reported_as_certain(clinic_model):
+    site = validation.site_of(clinic_model, read(site_table(100, 7), WITH_DEATHS))
+    found = validation.performance(site, threshold=0.001).set_index(["group", "horizon", "metric"])
+    sensitivity = found.loc["Everyone", 36, "sensitivity"]
+    jeffreys = stats.beta.ppf(0.05, sensitivity["events"] + 0.5, 0.5)
+    assert (sensitivity["value"], sensitivity["high"]) == (1, 1)
+    assert sensitivity["low"] == pytest.approx(jeffreys, abs=0.025)
 
 
 def test_death_competes_as_in_aalen_johansen(clinic_model):
