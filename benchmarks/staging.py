@@ -3,6 +3,7 @@
 Each of nine people is given four grades of atrophy, and a CT made from each. A rerun resumes.
 """
 
+import resource
 import sys
 import time
 from dataclasses import replace
@@ -17,7 +18,9 @@ from imbalmed_core.imaging.simulation import resizing
 from imbalmed_core.jobs.parallel import Workers
 from imbalmed_core.jobs.progress import silent
 from imbalmed_core.services.staging import MODEL, run_staging, with_maps
+from imbalmed_core.staging.fusion import People, fit_fusion
 from imbalmed_core.staging.model import StagingModel
+from imbalmed_core.staging.store import Store
 from imbalmed_core.staging.table import ScanTable
 from imbalmed_core.study.record import Record, Results, Settings
 from tests.imaging.heads import LABELLED, MANUAL, labelled, simulated_ct
@@ -26,6 +29,8 @@ from tests.imaging.heads import LABELLED, MANUAL, labelled, simulated_ct
 GRADES = {"0": (1, 1), "0.5": (0.85, 1.25), "1": (0.7, 1.55), "3": (0.55, 1.9)}
 MEDIAL_TEMPORAL = (*MANUAL["Hippocampus"], 31, 32, 116, 117)
 PLANTED = ("hippocampus", "amygdala", "entorhinal", "ventricle")
+SETTINGS = Settings(preset="early-late-fusion", quick=True, shows_leak=True)
+MANY_PEOPLE = 1400
 
 
 def write_scans(folder):
@@ -50,8 +55,7 @@ def write_scans(folder):
 
 def accuracies(table, folder):
     """Of each method, over everyone, each scored by models that never saw their person."""
-    settings = Settings(preset="early-late-fusion", quick=True, shows_leak=True)
-    run_staging(table, settings, folder, Workers(), silent)
+    run_staging(table, SETTINGS, folder, Workers(), silent)
     answers = Results.of(folder, Record.of(folder)).tables["answers"]
     is_right = np.stack(answers["chances"]).argmax(axis=1) == answers["label"]
     return is_right.groupby(answers["method"], sort=False).mean()
@@ -69,6 +73,19 @@ def print_evidence(model_path, table):
         found += [any(word in name for word in PLANTED) for name in list(staged.regions)[:5]]
     print(f"Of the five regions that drove each severe case, {np.mean(found):.0%} were planted")
     print(f"Scoring a patient: {np.median(seconds):.1f} s")
+
+
+def print_memory(table, folder):
+    """One epoch on the same maps repeated, with stages as uneven as in a real cohort."""
+    chances = table.stages.map({"CDR 0": 20, "CDR 0.5": 7}).fillna(1.5)
+    rows = chances.sample(MANY_PEOPLE, replace=True, weights=chances, random_state=0).index
+    store = Store.of(folder / "cache", dict(table.paths.items()), SETTINGS.resnet, silent)
+    people = People(store, store.keys.loc[rows], {})
+    labels, checkpoint = pd.factorize(table.stages[rows], sort=True)[0], folder / "many.pt"
+    fit_fusion(people, labels, 1, 0, checkpoint, lambda *_: 0.0)
+    checkpoint.unlink()
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    print(f"Training on {MANY_PEOPLE:,} people: {peak:.1f} GB")
 
 
 def main(folder):
@@ -93,6 +110,7 @@ def main(folder):
     found = {name: accuracies(own, folder / name) for name, own in tables.items()}
     print("Accuracy; chance is 0.25", pd.DataFrame(found).round(2).to_string(), sep="\n")
     print_evidence(folder / "whole" / MODEL, table)
+    print_memory(table, folder / "whole")
 
 
 if __name__ == "__main__":

@@ -121,7 +121,7 @@ def _inputs(owners: dict[str, Table]) -> tuple[dict[str, list[str]], dict[str, C
         if titled or known or header.casefold() in SEX_FLAGS:
             described = Column(variable=titled.name) if titled else Column()
             modality = (known or titled).modality if (known or titled) else "demographics"  # type: ignore[union-attr]
-            if not _is_free_text(table.cells[header]):
+            if _words(table.cells[header]).nunique() <= MAX_CATEGORIES:
                 variable, column = identify(table, header, modality, described)
                 columns[header] = column if variable.name not in found else Column(variable="own")
                 found.add(variable.name)
@@ -137,13 +137,17 @@ def _inputs(owners: dict[str, Table]) -> tuple[dict[str, list[str]], dict[str, C
     return modalities, columns
 
 
-def _is_free_text(cells: pd.Series) -> bool:
+def _words(cells: pd.Series) -> pd.Series:
     if cells.dtype.kind == "f":
-        return False
-    words = cells[
+        return cells[:0]
+    return cells[
         ~cells.str.fullmatch(r"[<>≤≥=\s\-−+]*[\d\s']*[.,]?[\d\s']*[.,]?\d*\+?")
         & ~read.is_missing(cells)
     ]
+
+
+def _is_free_text(cells: pd.Series) -> bool:
+    words = _words(cells)
     return words.nunique() > MAX_CATEGORIES or (len(words) > 3 and words.nunique() == len(cells))
 
 

@@ -130,7 +130,7 @@ def _final_model(study: "StagingStudy", answers: pd.DataFrame, progress: Progres
             "forests": fusion.forests,
         }
     )
-    return pack(about, fusion.mean, fusion.network.weights)
+    return pack(about, vars(fusion.scaling) | fusion.network.weights)
 
 
 def _check_may_score(model: StagingModel, is_simulated: bool) -> None:

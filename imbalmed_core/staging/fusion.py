@@ -13,7 +13,6 @@ from imbalmed_core.staging.forest import Forest
 from imbalmed_core.staging.store import Store
 
 _TRACE = 1e-6
-_GAIN = 5.0  # brings the maps' differences between people to about unit size
 
 
 @dataclass(frozen=True)
@@ -37,13 +36,37 @@ class People:
 
 
 @dataclass(frozen=True)
+class Scaling:
+    """Per voxel, the training mean, and a gain that favours where the maps follow the stage.
+
+    Anatomy differs between people far more than by stage, and would otherwise drown it.
+    """
+
+    mean: np.ndarray
+    gain: np.ndarray
+
+    @classmethod
+    def fit(cls, people: People, labels: np.ndarray) -> "Scaling":
+        stages = (labels - labels.mean()) / labels.std()
+        mean, square, slope = sum(
+            np.array([each, each**2, each * stage])
+            for each, stage in zip(people.all_joined(), stages, strict=True)
+        ) / np.float64(len(labels))
+        spread = np.sqrt((square - mean**2).clip(0))
+        damped = spread + 0.5 * np.median(spread[spread > 0]) if spread.any() else spread + 1
+        gain = (slope / damped) ** 2 / damped
+        size = np.sqrt(np.mean((gain * spread) ** 2)) + 1e-12
+        return cls(mean.astype(np.float32), (gain / size).astype(np.float32))
+
+    def __call__(self, joined: np.ndarray) -> np.ndarray:
+        return self.gain * (joined - self.mean)
+
+
+@dataclass(frozen=True)
 class Fusion:
     network: cnn.Network
-    mean: np.ndarray  # of the training rows' joined maps
+    scaling: Scaling
     forests: dict[str, Forest]
-
-    def centred(self, joined: np.ndarray) -> np.ndarray:
-        return _GAIN * (joined - self.mean)
 
     def chances(
         self, joined: Iterable[np.ndarray], features: Mapping[str, np.ndarray]
@@ -53,7 +76,7 @@ class Fusion:
             f"Forest, {name}": self.forests[name].votes(x).mean(axis=1)
             for name, x in features.items()
         }
-        return {"CNN": self.network.chances(map(self.centred, joined))} | own
+        return {"CNN": self.network.chances(map(self.scaling, joined))} | own
 
 
 def mixtures(outlines: np.ndarray, labels: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -82,7 +105,7 @@ def fit_fusion(
     after_epoch: Callable[[Fusion, int], float],
 ) -> tuple[Fusion, list[float]]:
     outlines = np.array([maps.pooled(each, 4).ravel() for each in people.all_joined()])
-    mean = np.asarray(sum(people.all_joined()) / len(labels))
+    scaling = Scaling.fit(people, labels)
     weights, labels = mixtures(outlines, labels, seed)
     class_weights = len(labels) / np.bincount(labels) / (labels.max() + 1)
     forests = {
@@ -94,7 +117,7 @@ def fit_fusion(
         parts = (
             weights[row, each] * people.joined(int(each)) for each in np.flatnonzero(weights[row])
         )
-        return _GAIN * (sum(parts) - mean)
+        return scaling(np.sum(list(parts), axis=0))
 
     network, curve = cnn.train(
         example,
@@ -103,6 +126,6 @@ def fit_fusion(
         epochs,
         seed,
         checkpoint,
-        lambda so_far, epoch: after_epoch(Fusion(so_far, mean, forests), epoch),
+        lambda so_far, epoch: after_epoch(Fusion(so_far, scaling, forests), epoch),
     )
-    return Fusion(network, mean, forests), curve
+    return Fusion(network, scaling, forests), curve

@@ -15,7 +15,7 @@ Modality = Literal["MRI", "CT", "PET"]
 KINDS: dict[Modality, Kind] = {"MRI": "T1", "CT": "CT", "PET": "PET"}
 # PET shows no anatomy to register, so its map is the uptake ratio.
 MAP_NAMES: dict[Modality, str] = {"MRI": "jacobian", "CT": "jacobian", "PET": "uptake"}
-FINE, COARSE = (88, 104, 88), (44, 52, 44)  # at 2 and 4 mm
+FINE = (88, 104, 88)  # at 2 mm
 
 
 @cache

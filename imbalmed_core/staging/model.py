@@ -21,7 +21,7 @@ from imbalmed_core.staging.forest import Forest
 from imbalmed_core.staging.maps import Modality
 
 SUFFIX, MAX_BYTES = ".staging", 300 * MEGABYTE
-_ABOUT, _MEAN = "about.json", "mean"
+_ABOUT = "about.json"
 
 
 class About(Part):
@@ -55,10 +55,11 @@ def stage_score(chances: np.ndarray) -> np.ndarray:
     return chances @ np.linspace(0, 1, chances.shape[-1])
 
 
-def pack(about: About, mean: np.ndarray, weights: Mapping[str, np.ndarray]) -> bytes:
+def pack(about: About, arrays: Mapping[str, np.ndarray]) -> bytes:
+    """`arrays` are the scaling's and the network's."""
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
         archive.writestr(zipfile.ZipInfo(_ABOUT), about.model_dump_json(), zipfile.ZIP_DEFLATED)
-        for name, array in {_MEAN: mean, **weights}.items():
+        for name, array in arrays.items():
             np.save(own := io.BytesIO(), array, allow_pickle=False)
             archive.writestr(zipfile.ZipInfo(f"{name}.npy"), own.getvalue(), zipfile.ZIP_DEFLATED)
     return packed.getvalue()
@@ -68,7 +69,7 @@ class StagingModel:
     def __init__(self, file: File) -> None:
         require_extra()
         from imbalmed_core.staging.cnn import Network
-        from imbalmed_core.staging.fusion import Fusion
+        from imbalmed_core.staging.fusion import Fusion, Scaling
 
         self.file = file
         try:
@@ -80,8 +81,10 @@ class StagingModel:
                 arrays = {
                     n[:-4]: np.load(io.BytesIO(archive.read(n)), allow_pickle=False) for n in names
                 }
-            mean = arrays.pop(_MEAN)
-            network = Network(mean.shape, len(self.about.stages)).holding(arrays)
+            scaling = Scaling(arrays.pop("mean"), arrays.pop("gain"))
+            network = Network(
+                np.broadcast(scaling.mean, scaling.gain).shape, len(self.about.stages)
+            ).holding(arrays)
         except (
             zipfile.BadZipFile,
             zlib.error,
@@ -93,7 +96,7 @@ class StagingModel:
             raise InputError(
                 f"{file.name} is damaged, or is not a staging model. Copy it again."
             ) from error
-        self._fusion = Fusion(network, mean, self.about.forests)
+        self._fusion = Fusion(network, scaling, self.about.forests)
 
     @cached_property
     def id(self) -> str:
@@ -121,7 +124,11 @@ class StagingModel:
         if network.fingerprint != about.resnet_fingerprint:
             raise InputError(f"This model was trained with another ResNet: {about.resnet}.")
         means = dict(
-            zip(about.modalities, np.split(fusion.mean, len(about.modalities), 2), strict=True)
+            zip(
+                about.modalities,
+                np.split(fusion.scaling.mean, len(about.modalities), 2),
+                strict=True,
+            )
         )
         joined = np.concatenate(
             [maps.pooled(fine[n], 2) if n in fine else means[n] for n in means], 2
@@ -134,7 +141,7 @@ class StagingModel:
                 [values.get(column, mean) for column, mean in typical.items()]
             )
         members = fusion.chances([joined], {name: own[None] for name, own in features.items()})
-        summed = sum(np.split(fusion.network.evidence(fusion.centred(joined)), len(means), 2))
+        summed = sum(np.split(fusion.network.evidence(fusion.scaling(joined)), len(means), 2))
         evidence = maps.coarse_volume(ndimage.gaussian_filter(summed, 1))
         by_region = maps.regions().means(1e3 * evidence.on(next(iter(given.values()))).voxels)
         return Staged(

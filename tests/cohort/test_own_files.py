@@ -163,3 +163,8 @@ def test_input_past_a_limit_is_refused(tmp_path, monkeypatch):
 def test_a_damaged_file_of_any_format_gets_a_message(suffix):
     with pytest.raises(InputError, match=f"a.{suffix}"):
         read_cohort(File(f"a.{suffix}", b"not what it says\n" * 40))
+
+
+def test_a_known_variable_is_proposed_though_every_patient_has_another_value():
+    text = "ID,Age,APOE\n1,70,3/4\n2,71,3/3\n3,72,4/4\n4,73,2/3\n"
+    assert read_or_propose(csv_file(text), None)[0].values["APOE4"].tolist() == [1, 0, 2, 0]
