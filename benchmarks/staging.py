@@ -18,7 +18,7 @@ from imbalmed_core.imaging.simulation import resizing
 from imbalmed_core.jobs.parallel import Workers
 from imbalmed_core.jobs.progress import silent
 from imbalmed_core.services.staging import MODEL, run_staging, with_maps
-from imbalmed_core.staging.fusion import People, fit_fusion
+from imbalmed_core.staging.fusion import People, Scaling, fit_fusion
 from imbalmed_core.staging.model import StagingModel
 from imbalmed_core.staging.store import Store
 from imbalmed_core.staging.table import ScanTable
@@ -82,7 +82,7 @@ def print_memory(table, folder):
     store = Store.of(folder / "cache", dict(table.paths.items()), SETTINGS.resnet, silent)
     people = People(store, store.keys.loc[rows], {})
     labels, checkpoint = pd.factorize(table.stages[rows], sort=True)[0], folder / "many.pt"
-    fit_fusion(people, labels, 1, 0, checkpoint, lambda *_: 0.0)
+    fit_fusion(people, labels, Scaling.fit(people, labels), 1, 0, checkpoint, lambda *_: 0.0)
     checkpoint.unlink()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     print(f"Training on {MANY_PEOPLE:,} people: {peak:.1f} GB")

@@ -124,7 +124,7 @@ def remarks(model: Trained, cohort: Cohort, is_scored: np.ndarray) -> np.ndarray
     """Per row, what a reader should know beside the numbers. Each remark follows a space."""
     visits, inputs = cohort.visits, model.ensemble.inputs
     notes = np.full(len(cohort), "", object)
-    changed: dict[int, dict[str, list[str]]] = defaultdict(dict)
+    changed: dict[np.integer, dict[str, list[str]]] = defaultdict(dict)
     for name, (rows, why) in model.ensemble.left_out(cohort).items():
         for row in np.flatnonzero(rows):
             changed[row].setdefault(f"Left out, as {why}", []).append(inputs[name].variable.label)

@@ -48,10 +48,11 @@ class Scaling:
     @classmethod
     def fit(cls, people: People, labels: np.ndarray) -> "Scaling":
         stages = (labels - labels.mean()) / labels.std()
-        mean, square, slope = sum(
+        sums = sum(
             np.array([each, each**2, each * stage])
             for each, stage in zip(people.all_joined(), stages, strict=True)
-        ) / np.float64(len(labels))
+        )
+        mean, square, slope = np.asarray(sums) / len(labels)
         spread = np.sqrt((square - mean**2).clip(0))
         damped = spread + 0.5 * np.median(spread[spread > 0]) if spread.any() else spread + 1
         gain = (slope / damped) ** 2 / damped
@@ -99,13 +100,13 @@ def mixtures(outlines: np.ndarray, labels: np.ndarray, seed: int) -> tuple[np.nd
 def fit_fusion(
     people: People,
     labels: np.ndarray,
+    scaling: Scaling,
     epochs: int,
     seed: int,
     checkpoint: Path,
     after_epoch: Callable[[Fusion, int], float],
 ) -> tuple[Fusion, list[float]]:
     outlines = np.array([maps.pooled(each, 4).ravel() for each in people.all_joined()])
-    scaling = Scaling.fit(people, labels)
     weights, labels = mixtures(outlines, labels, seed)
     class_weights = len(labels) / np.bincount(labels) / (labels.max() + 1)
     forests = {

@@ -17,7 +17,7 @@ from imbalmed_core.evaluation.splits import person_folds
 from imbalmed_core.phrases import listed
 from imbalmed_core.risk.encoding import FEWEST_PEOPLE
 from imbalmed_core.staging.forest import TREES
-from imbalmed_core.staging.fusion import Fusion, People, fit_fusion
+from imbalmed_core.staging.fusion import Fusion, People, Scaling, fit_fusion
 from imbalmed_core.staging.store import Store
 from imbalmed_core.staging.table import STAGE_ORDER, ScanTable
 from imbalmed_core.study.fold import Fold, Part
@@ -56,7 +56,11 @@ class EarlyLateFusion:
     ) -> tuple[Fusion, list[float]]:
         checkpoint = self.store.folder / f"checkpoint-{seed}-{len(train)}.pt"
         people = self.people(train, train, labels)
-        fitted = fit_fusion(people, labels[train], self.epochs, seed, checkpoint, after_epoch)
+        # Maps borrowed by the label would seem to follow the stage better than any test row's.
+        scaling = Scaling.fit(self.people(train, train, None), labels[train])
+        fitted = fit_fusion(
+            people, labels[train], scaling, self.epochs, seed, checkpoint, after_epoch
+        )
         checkpoint.unlink(missing_ok=True)
         return fitted
 
