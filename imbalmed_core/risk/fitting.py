@@ -109,11 +109,15 @@ def fit_predictor(question: Question, rng: np.random.Generator) -> Predictor:
         link = link.model_copy(update=own).coherent(beliefs[label], nobody)
         groups[name] = Group(population=population, link=link)
     kept = np.r_[:years, joint.years : len(joint.theta)]
+    uncertainty = prior.loosened().fit(training.design, joint).covariance[np.ix_(kept, kept)]
+    # Effects too faint to find with so many events. Where some were found, more are likely.
+    unfound = min(len(encoder.inputs) / 10, 4) + 3 * len(terms)
+    uncertainty[:years, :years] += unfound / onsets.events.sum()
     return Predictor(
         encoder=encoder,
         groups=groups,
         weights=scores,
-        uncertainty=prior.loosened().fit(training.design, joint).covariance[np.ix_(kept, kept)],
+        uncertainty=uncertainty,
         experts=_experts(question, training, folds >= 0, rng) if question.keeps_experts else {},
     )
 
