@@ -20,6 +20,8 @@ _AFFINE_SPACING = 3.0
 _CROWN = 100  # mm from the top of the head; below, the field of view may hold any length of neck
 _GOOD_FIT = 0.5
 _FEWEST_VOXELS = 24
+# The template's head is large. From its size alone, a small head's scalp is taken for its brain.
+_SIZES = (0.87, 1, 0.75)
 _TILTS = Rotation.from_euler("xz", [(30, 0), (-30, 0), (0, 30), (0, -30)], degrees=True)
 
 
@@ -78,17 +80,20 @@ def affine(
             np.savetxt(path := f"{folder}/start.mat", start)
             return _greedy(f'-a -gm mask -ia "{path}" -dof {freedom} -n {steps}', **objects)
 
-    def roughly(rotation: Rotation) -> np.ndarray:
+    sizes = (1,) if rigid else _SIZES
+
+    def roughly(rotation: Rotation, size: float = sizes[0]) -> np.ndarray:
         turn = rotation.as_matrix()
-        shift = turn @ (_crown_centre(points @ turn) - centre)
-        return refined(nib.affines.from_matvec(turn, shift), 6, "40x20x0")
+        shift = size * turn @ (_crown_centre(points @ turn / size) - centre)
+        return refined(nib.affines.from_matvec(size * turn, shift), 6 if rigid else 7, "40x20x0")
 
     def fit(transform: np.ndarray) -> float:
         found = other.moved(np.linalg.inv(transform)).on(coarse)
         return likeness(coarse.voxels, found.voxels, judged, 4)
 
     freedom = 6 if rigid else 12
-    found = refined(roughly(Rotation.identity()), freedom, "40x20")
+    starts = [roughly(Rotation.identity(), size) for size in sizes]
+    found = refined(max(starts, key=fit), freedom, "40x20")
     if fit(found) < _GOOD_FIT:
         turns = [*_TILTS, *(Rotation.create_group("O") if any_way_up else ())]
         found = max(found, refined(max(map(roughly, turns), key=fit), freedom, "40x20"), key=fit)

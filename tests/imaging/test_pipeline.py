@@ -146,7 +146,7 @@ def test_a_whole_head_measures_alike_when_tilted_or_rescaled_and_follows_its_siz
     for volume, scale in (
         (turned(head, 30, 10, -15)[0], 1),
         (head.holding(head.voxels * 0.013 - 1), 1),
-        (head.moved(np.diag([0.9, 0.9, 0.9, 1])), 0.9**3),
+        (head.moved(np.diag([0.85, 0.85, 0.85, 1])), 0.85**3),
         (head.moved(np.diag([1.1, 1.1, 1.1, 1])), 1.1**3),
     ):
         found = measure(Scan(volume, "T1")).findings.volumes
