@@ -13,7 +13,7 @@ inside = ants.threshold_image(scan, 1e-6, 1e9)
 corrected = ants.n4_bias_field_correction(scan, inside)
 registered = ants.registration(head * mask, corrected, "SyN")
 jacobian = ants.create_jacobian_determinant_image(head, registered["fwdtransforms"][0])
-tissues = ants.atropos(corrected, inside, i="kmeans[3]")["segmentation"]
+tissues = ants.atropos(corrected, inside, i="kmeans[3]", m="[0.2,1x1x1]")["segmentation"]
 regions = ants.apply_transforms(
     scan, atlas, registered["invtransforms"], "nearestNeighbor", whichtoinvert=[True, False]
 )
