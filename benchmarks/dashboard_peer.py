@@ -1,5 +1,6 @@
 """explainerdashboard on XGBoost, in its environment: `FOLDER` prepares, `FOLDER PORT` serves."""
 
+import logging
 import sys
 from pathlib import Path
 
@@ -12,6 +13,8 @@ saved = folder / "explainer.joblib"
 # Only the tab that explains one patient.
 OTHER_TABS = ("importances", "model_summary", "whatif", "shap_dependence", "shap_interaction")
 options = dict.fromkeys([*OTHER_TABS, "decision_trees"], False)
+# With its default of 1,000, a random patient outside that list is not opened.
+options |= {"max_idxs_in_dropdown": 20_000, "depth": 10}
 
 if len(sys.argv) == 2:
     table = pd.read_csv(folder / "cohort.csv")
@@ -22,5 +25,6 @@ if len(sys.argv) == 2:
     ExplainerDashboard(explainer, **options)
     explainer.dump(saved)
 else:
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
     dashboard = ExplainerDashboard(ClassifierExplainer.from_file(saved), **options)
     dashboard.run(int(sys.argv[2]), host="127.0.0.1")

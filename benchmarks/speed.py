@@ -58,7 +58,8 @@ def commands(folder, patients):
         "validate model cohort.csv --out validation",
     ):
         seconds, gigabytes = measured(*OURS, *line.split(), cwd=folder)
-        show(f"imbalmed {line}", seconds, f"{gigabytes:.2f} GB")
+        # A child's peak counts from this process's size, so only a large one means anything.
+        show(f"imbalmed {line}", seconds, f"{gigabytes:.2f} GB" * ("100000" in line))
 
 
 def stored(folder):
