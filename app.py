@@ -1,11 +1,16 @@
 """The dashboard's entry point: `streamlit run app.py`."""
 
+import gc
+
 import streamlit as st
 from starlette.middleware import Middleware
 
 from imbalmed_core.services.access import secrets
 from imbalmed_core.ui import frame
 from imbalmed_core.ui.access import FileGuard, require_user
+
+# A long list is millions of small objects; at the default of 700, collecting takes a third of it.
+gc.set_threshold(20_000)
 
 # Each page's title and icon; its file is named after the title.
 PAGES = {

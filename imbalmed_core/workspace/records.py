@@ -40,8 +40,12 @@ def entries_to_json(entries: Mapping[str, Entry]) -> str:
 
 
 def entries_from_json(text: str) -> dict[str, Entry]:
+    entry = tuple.__new__  # Entry's own constructor takes twice as long, and a list needs millions.
     return {
-        name: Entry(own[0], own[1], source, own[2]) if type(own) is list else Entry(own, "", source)
+        name: entry(
+            Entry,
+            (own[0], own[1], source, own[2]) if type(own) is list else (own, "", source, None),
+        )
         for source, entries in json.loads(text).items()
         for name, own in entries.items()
     }
@@ -197,8 +201,9 @@ def cohort_of(seen: Sequence[tuple[Patient, Visit]], variables: Mapping[str, Var
         **dict(zip(FOLLOW_UP, outcomes.T, strict=True)),
     )
     values, methods, absent = {}, {}, Entry(None, "", "")
-    for name, variable in variables.items():
-        entries = [visit.entries.get(name, absent) for _, visit in seen]
+    rows = [[visit.entries.get(name, absent) for name in variables] for _, visit in seen]
+    for position, (name, variable) in enumerate(variables.items()):
+        entries = [row[position] for row in rows]
         stored = [entry.value for entry in entries]
         if variable.methods:
             methods[name] = [entry.method for entry in entries]
