@@ -144,7 +144,8 @@ def measure(table: Table, header: str, variable: Variable, column: Column) -> Me
             ).strip()
             values = values.mask(outside)
     rows = table.cells.index
-    wrong = values.isna().reindex(rows, fill_value=False)
+    is_empty = values.isna()
+    wrong = is_empty[is_empty].reindex(rows, fill_value=False)
     cure = "Correct it, or leave the cell empty if it was not measured."
     notes += table.noted("impossible", f"{fault}. {cure}", header, wrong)
     return Measurement(values.reindex(rows), wrong, notes)

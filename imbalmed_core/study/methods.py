@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from imbalmed_core.cohort.cohort import HORIZONS
 from imbalmed_core.evaluation.classification import classification_scores
+from imbalmed_core.evaluation.follow_up import FollowUp
 from imbalmed_core.learners.imbalmed import ImbalmedClassifier, class_probabilities, seeded
 from imbalmed_core.risk.ensemble import Ensemble
 from imbalmed_core.risk.tasks import Tasks
@@ -169,7 +170,11 @@ class Clinical:
         ensemble = Ensemble.fit(cohort.take(is_seen), tasks, rng, is_fold=True)
         values = ensemble.usable_values(held)
         chances = ensemble.diagnosis_probabilities(values)
+        rates = np.bincount(fold.y)
         if task.horizon:
+            # Not that of the labelled rows, which leave out those who were lost earlier.
+            status = FollowUp.of(cohort.take(is_seen).visits).status(task.horizon)
+            rates = np.array([status.controls.sum(), status.cases.sum()])
             chances = np.empty((len(held), 2))
             for rows, predictor, group, z in ensemble.risk_batches(
                 values, held.visits["diagnosis"]
@@ -177,5 +182,5 @@ class Clinical:
                 risk = predictor.probabilities(z, group)[:, HORIZONS.index(task.horizon)]
                 chances[rows] = np.column_stack([1 - risk, risk])
         # A calibrated risk seldom passes one half, so its class is read against the base rate.
-        odds = chances / np.bincount(fold.y)
+        odds = chances / rates
         fold.chances[self.name] = odds / odds.sum(axis=1, keepdims=True)

@@ -52,7 +52,7 @@ def _imbalmed(quick: bool) -> Preset:
             *(methods.LateFusion(name, estimator) for name, estimator in competitors.items()),
         ),
         folds=3 if quick else 10,
-        seconds_per_fold=3 if quick else 60,
+        seconds_per_fold=1.5 if quick else 60,
         has_validation=True,
     )
 
@@ -72,7 +72,7 @@ def _rvfl(quick: bool) -> Preset:
             *(methods.Imputed(n, baselines[n], each) for n, each in product(baselines, IMPUTERS)),
         ),
         folds=4 if quick else 5,
-        seconds_per_fold=15 if quick else 45,
+        seconds_per_fold=9 if quick else 45,
     )
 
 
@@ -82,7 +82,7 @@ def _omics_svm(quick: bool) -> Preset:
         methods=(methods.AloneAndJoined("SVM", SVC(kernel="linear")),),
         folds=5,
         repeats=2 if quick else 10,
-        seconds_per_fold=1.5,
+        seconds_per_fold=0.6,
     )
 
 
@@ -106,7 +106,7 @@ def _xgboost_shap(quick: bool) -> Preset:
             *(boosting.OnVotedFeatures(name, each, rounds) for name, each in baselines.items()),
         ),
         folds=3,
-        seconds_per_fold=9 if quick else 30,
+        seconds_per_fold=5 if quick else 30,
     )
 
 

@@ -119,7 +119,7 @@ class Study:
             total += (
                 folds * self.preset.seconds_per_fold * (0.5 + 0.5 * size) * len(task.classes) / 2
             )
-        return 8 + total / cores
+        return 5 + total / cores
 
     def folds(self, task: Task) -> Iterator[tuple[int, int, Fold]]:
         people, labelled = task.cohort.people, task.labels >= 0

@@ -13,12 +13,14 @@ from imbalmed_core.cohort.cells import decimal_marks, plain_numbers
 from imbalmed_core.cohort.table import UNNAMED, Table
 from imbalmed_core.cohort.variables import key
 from imbalmed_core.errors import EmptyTableError, InputError
+from imbalmed_core.jobs.threads import in_threads
 
 MAX_COLUMNS = 100_000
 MAX_ROWS = 2_000_000
 MAX_CELLS = 100_000_000  # in the columns that are read
 HEADER_SEARCH_ROWS = 30
 _NARROW = 200
+_ROWS_WORTH_THREADS = 20_000
 
 
 @dataclass(frozen=True)
@@ -105,21 +107,21 @@ def table_of(
     marks = decimal_marks(
         {cell for text in texts.values() for cell in text.take(sample).to_pylist()}
     )
-    typed: dict[int, Any] = {}
-    for position, column in enumerate(columns):
+
+    def typed(position: int) -> Any:
         if position not in texts:
-            typed[position] = column[kept]
-            continue
+            return columns[position][kept]
         text = texts.pop(position)
         text = text.take(kept) if len(kept) < len(rows) else text
         is_text = "," in marks or key(header[position]) in hints.identifiers or position == 0
         floats = None if is_text else plain_numbers(text)
         # Leading zeros and very long digit strings belong to identifiers.
         if floats is None or pc.any(pc.match_substring_regex(text, r"^(0\d|\d{16})")).as_py():
-            typed[position] = pd.array(text.cast(pa.large_string()), "str")
-        else:
-            typed[position] = floats
-    cells = pd.DataFrame(typed).set_axis(rows[kept])
+            return pd.array(text.cast(pa.large_string()), "str")
+        return floats
+
+    each = in_threads if len(kept) > _ROWS_WORTH_THREADS else map
+    cells = pd.DataFrame(dict(enumerate(each(typed, range(len(columns)))))).set_axis(rows[kept])
     return Table(
         name, cells.set_axis([header[0] or UNNAMED, *header[1:]], axis=1), marks, **details
     )
