@@ -34,13 +34,13 @@ def demo_head() -> Volume:
     head, ratios = (
         template.head(),
         {
-            template.HIPPOCAMPUS: 0.8,
-            template.VENTRICLES: 2.4,
+            template.HIPPOCAMPUS: 0.74,
+            template.VENTRICLES: 2.8,
             template.MIDDLE_TEMPORAL + template.FUSIFORM: 0.75,
         },
     )
     changes = [(template.region(labels), ratio) for labels, ratio in ratios.items()]
     sulci = template.intracranial() & (head.voxels < 0.6) & ~template.region(template.VENTRICLES)
     # In two steps, since one of this size would fold.
-    warp = resizing(head, [*changes, (sulci, 1.7)])
+    warp = resizing(head, [*changes, (sulci, 2.1)])
     return warp.pull(warp.pull(head)).as_bytes(1.4).moved(np.diag([_ORDINARY_HEAD] * 3 + [1]))

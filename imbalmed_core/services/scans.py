@@ -19,8 +19,8 @@ from imbalmed_core.phrases import listed
 from imbalmed_core.risk.model import RiskModel
 from imbalmed_core.risk.norms import HEAD_SIZE
 from imbalmed_core.services.exports import zipped
-from imbalmed_core.services.workspace import DEMO_COLLECTION, Workspace, as_scored, patient_list
-from imbalmed_core.workspace.records import Patient, StoredScan, Visit
+from imbalmed_core.services.workspace import DEMO_COLLECTION, Workspace, as_scored
+from imbalmed_core.workspace.records import DIAGNOSIS, Entry, Patient, StoredScan, Visit
 from imbalmed_core.workspace.scans import ORIGINAL
 
 AS_SCANNED, STRUCTURES, TISSUES, JACOBIAN, UPTAKE = (
@@ -29,7 +29,13 @@ AS_SCANNED, STRUCTURES, TISSUES, JACOBIAN, UPTAKE = (
 _VIEWS = {"T1": [STRUCTURES, TISSUES, JACOBIAN], "CT": [JACOBIAN], "PET": [UPTAKE], "labels": []}
 _CT_WINDOW = (0, 80)
 _SAME_BRAIN = 0.6
-_DEMO_RISK = 0.3
+# A new referral: after a full work-up, a scan would have little left to add.
+_DEMO_VALUES: dict[str, float | str] = {
+    "AGE": 72.0,
+    "PTGENDER": "Female",
+    "MMSE": 27.0,
+    DIAGNOSIS: "MCI",
+}
 
 
 def attach(workspace: Workspace, patient: int, scan: Scan, date: datetime.date | None) -> int:
@@ -66,19 +72,19 @@ def demo_patient_with_scan(workspace: Workspace) -> int:
 
     if DEMO_COLLECTION not in workspace.collections.sizes():
         workspace.add_demo_patients()
-    people = [each for each in workspace.patients.latest() if each.collection == DEMO_COLLECTION]
-    people = [each for each in people if each.simulated]
-    if scanned := [each.key for each in people if each.scans and each.key]:
-        return scanned[0]
-    risks = patient_list(workspace.models.get("demo"), people)["risk_36"].fillna(9)
-    chosen = min(
-        people,
-        key=lambda p: abs(risks[p.key] - _DEMO_RISK) + bool(p.history[-1].value("Hippocampus")),
+    today = datetime.date.today().isoformat()
+    entries = {name: Entry(value, "", "Simulated") for name, value in _DEMO_VALUES.items()}
+    patient = Patient(
+        DEMO_COLLECTION, "with a scan", "", True, [Visit(today, None, "", False, entries)]
     )
-    scan = Scan(demo_head(), "T1", notes=("Simulated: the MNI152 template with added atrophy.",))
-    date = chosen.history[-1].date or datetime.date.today().isoformat()
-    attach(workspace, chosen.key or 0, replace(scan, date=date), None)
-    return chosen.key or 0
+    patient = workspace.patients.find(patient) or replace(
+        patient, key=workspace.patients.save(patient)
+    )
+    if not patient.scans:
+        note = "Simulated: the MNI152 template with added atrophy."
+        scan = Scan(demo_head(), "T1", patient.history[-1].date or today, notes=(note,))
+        attach(workspace, patient.key or 0, scan, None)
+    return patient.key or 0
 
 
 def zipped_maps(workspace: Workspace, key: int) -> bytes:

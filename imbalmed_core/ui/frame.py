@@ -10,6 +10,7 @@ from imbalmed_core.ui.session import Session
 from imbalmed_core.ui.text import plain, showing_errors
 
 _ABOUT_A_PATIENT = ("Patient", "Decisions", "Modalities", "Explanations", "Imaging", "Data")
+_WITHOUT_A_MODEL = ("Study", "Administration")
 
 
 def run(page: StreamlitPage) -> None:
@@ -31,8 +32,8 @@ def run(page: StreamlitPage) -> None:
         if message := st.session_state.pop("announcement", None):
             notices.success(plain(message), icon=":material/check_circle:")
         patient = session.patient
-        if session.model.trained.simulated or (patient and patient.simulated):
-            is_demo = session.model.trained.simulated
+        is_demo = session.model.trained.simulated
+        if page.title not in _WITHOUT_A_MODEL and (is_demo or (patient and patient.simulated)):
             text = phrases.SIMULATED if is_demo else "The open patient is simulated."
             notices.warning(text, icon=":material/science:")
         is_about_patient = patient and page.title in _ABOUT_A_PATIENT

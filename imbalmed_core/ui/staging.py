@@ -76,7 +76,7 @@ def staging(session: Session, patient: Patient, scan: StoredScan) -> None:
             "These are scores from balanced classes, not calibrated probabilities. The model was "
             f"right for {model.about.accuracy:.0%} of "
             f"{'simulated ' * model.about.simulated}people it had not seen."
-            + plain(f" No {listed(staged.absent)}: the training mean stood in.")
+            + f" No {plain(listed(staged.absent))}: the training mean stood in."
             * bool(staged.absent)
         )
         viewer(

@@ -47,6 +47,11 @@ class Patients:
         with self._database.reading() as connection:
             return next(iter(_select(connection, "patients.key = ?", key)), None)
 
+    def find(self, patient: Patient) -> Patient | None:
+        """The stored patient with this one's collection and ID."""
+        with self._database.reading() as connection:
+            return _find(connection, patient)
+
     def merge(self, cohort: Cohort, collection: str) -> Counter[str]:
         """Store a file's patients, all or none. Counts "added", "updated" and "unchanged"."""
         tally: Counter[str] = Counter()

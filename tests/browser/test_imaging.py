@@ -29,7 +29,7 @@ def test_the_demo_scan_is_measured_in_the_background_and_moves_the_risk(dashboar
     dashboard.click("Jacobian map", "radio")
     dashboard.sees("Smaller than the template")
     dashboard.go_to("Patient")
-    assert int(dashboard.page.locator(".risk b").last.inner_text()[:-1]) > int(before[:-1])
+    assert int(dashboard.page.locator(".risk b").last.inner_text()[:-1]) > int(before[:-1]) + 5
     pages = pypdf.PdfReader(io.BytesIO(dashboard.download("PDF report"))).pages
     assert sum(len(page.images) for page in pages) == 3
 
