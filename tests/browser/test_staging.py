@@ -13,6 +13,6 @@ def test_an_imported_staging_model_finds_the_demo_scans_hippocampi(dashboard, st
     dashboard.go_to("Imaging")
     dashboard.click("Open the demo patient with a scan")
     regions = dashboard.page.locator("table").filter(has_text="Region that drove it")
-    expect(regions.locator("tbody tr").first).to_contain_text("hippocampus", timeout=120_000)
-    expect(regions.locator("tbody tr").first).to_contain_text("A later stage")
+    expect(regions.locator("tr").nth(1)).to_contain_text("hippocampus", timeout=120_000)
+    expect(regions.locator("tr").nth(1)).to_contain_text("A later stage")
     dashboard.sees("it had not seen. No CT")
