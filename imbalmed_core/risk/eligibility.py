@@ -124,13 +124,13 @@ def remarks(model: Trained, cohort: Cohort, is_scored: np.ndarray) -> np.ndarray
     """Per row, what a reader should know beside the numbers. Each remark follows a space."""
     visits, inputs = cohort.visits, model.ensemble.inputs
     notes = np.full(len(cohort), "", object)
-    changed: dict[np.integer, dict[str, list[str]]] = defaultdict(dict)
+    changed: dict[int, dict[str, list[str]]] = defaultdict(dict)
     for name, (rows, why) in model.ensemble.left_out(cohort).items():
-        for row in np.flatnonzero(rows):
+        for row in np.flatnonzero(rows).tolist():
             changed[row].setdefault(f"Left out, as {why}", []).append(inputs[name].variable.label)
     for each, rows in model.ensemble.converted(cohort):
         how = f"Converted from {each.method} to {inputs[each.name].method}'s scale"
-        for row in np.flatnonzero(rows):
+        for row in np.flatnonzero(rows).tolist():
             changed[row].setdefault(how, []).append(inputs[each.name].variable.label)
     unsupported = [horizon for horizon in HORIZONS if horizon not in model.horizons]
     for holds, text in (
