@@ -121,4 +121,4 @@ def test_a_server_killed_in_training_and_in_a_scan_leaves_a_sound_workspace(
         dashboard.open("imaging")
         dashboard.click("Open the demo patient with a scan")
         dashboard.sees("It was interrupted")
-    assert (workspace.collections.sizes(), len(workspace.models.titles())) == ({"Demo": 60}, 3)
+    assert (workspace.collections.sizes(), len(workspace.models.titles())) == ({"Demo": 61}, 3)

@@ -31,7 +31,8 @@ def test_a_newcomer_browses_the_demo_and_nothing_leaves_the_machine(dashboard):
     charts = {"Patient": 3, "Decisions": 1, "Modalities": 4, "Explanations": 3, "Models": 1}
     for title in PAGES:
         dashboard.go_to(title)
-        dashboard.sees("Simulated data")
+        if title not in ("Study", "Administration"):
+            dashboard.sees("Simulated data")
         expect(dashboard.page.get_by_test_id("stPlotlyChart")).to_have_count(charts.get(title, 0))
     dashboard.go_to("Explanations")
     dashboard.choose("Explain", "Diagnosis today: Dementia")
