@@ -27,7 +27,6 @@ class Variable:
     high: float | None = None
     whole: bool = False
     levels: tuple[str, ...] = ()  # the categories, if it is not a number
-    worse: str = ""  # "higher", "lower" or neither
     methods: tuple[str, ...] = ()  # measuring methods whose scales differ; ADNIMERGE's comes first
     fixed: bool = False  # recorded once, and holds at all of a person's visits
     defines_diagnosis: bool = False
@@ -91,7 +90,6 @@ def dictionary() -> dict[str, Variable]:
             high=float(row["high"]) if row["high"] else None,
             whole=bool(row["whole"]),
             levels=tuple(level.split("=")[0] for level in _split(row["levels"])),
-            worse=row["worse"],
             methods=tuple(_split(row["methods"])),
             fixed=bool(row["fixed"]),
             defines_diagnosis=bool(row["defines_diagnosis"]),

@@ -2,6 +2,7 @@ import io
 import json
 
 import pypdf
+import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
@@ -99,6 +100,7 @@ def test_every_page_passes_the_accessibility_check(dashboard):
         assert faults == {}, title
 
 
+@pytest.mark.slow
 def test_a_server_killed_in_training_and_in_a_scan_leaves_a_sound_workspace(
     browser, workspace, tmp_path
 ):

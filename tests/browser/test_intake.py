@@ -6,6 +6,7 @@ from imbalmed_core.services.workspace import Workspace
 from tests.helpers import clinic_table, real_data
 
 
+@pytest.mark.slow
 def test_a_proposed_mapping_is_corrected_once_and_then_remembered(dashboard, tmp_path):
     table = clinic_table().rename(columns={"follow_up": "Dauer", "status": "Ende"})
     table["Stufe"] = (table["Ende"] == 1) * 3

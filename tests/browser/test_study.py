@@ -1,9 +1,11 @@
 import io
 
 import pandas as pd
+import pytest
 from playwright.sync_api import expect
 
 
+@pytest.mark.slow
 def test_a_study_is_cancelled_resumed_left_and_exported(dashboard):
     def start():
         dashboard.choose("Preset", "Gene expression")

@@ -68,6 +68,7 @@ def test_a_ct_and_a_pet_scan_are_registered_to_the_persons_mri(elderly):
 @pytest.mark.parametrize(
     ("name", "made"), [("ct_dicom.zip", "jacobian"), ("fdg_group_mean.nii.gz", "uptake")]
 )
+@pytest.mark.slow
 def test_a_real_ct_and_pet_scan_go_to_the_template_and_give_no_volumes(name, made):
     measured = measure(real_scan(name))
     assert (measured.findings.failure, measured.findings.volumes) == ("", {})
